@@ -2,7 +2,7 @@
 
 import pytest
 
-from jaxwright.diagnosis.logtext import MAX_LOG_BYTES
+from jaxwright.failures.logtext import MAX_LOG_BYTES
 
 HEAP = "hlo.cc(88): fatal error C1060: compiler is out of heap space"
 FAILED = f"INFO: Found 1 target...\n{HEAP}\nFAILED: Build did NOT complete successfully\n"

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from jaxwright.diagnosis.explain import MAX_FINDINGS, PATIENCE, explain
-from jaxwright.diagnosis.rules import Phrase, fold, rule_book
+from jaxwright.failures.explain import MAX_FINDINGS, PATIENCE, explain
+from jaxwright.failures.rules import Phrase, fold, rule_book
 
 DATA = Path(__file__).parent / "data" / "explain"
 EXAMPLES = tomllib.loads((DATA / "examples.toml").read_text(encoding="utf-8"))

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from jaxwright.diagnosis import logtext
-from jaxwright.diagnosis.explain import MAX_LINE_CHARACTERS, explain
+from jaxwright.failures import logtext
+from jaxwright.failures.explain import MAX_LINE_CHARACTERS, explain
 
 ERROR = (
     r"C:\nvidia\external\triton\lib\Target\LLVMIR\LLVMIRTranslation.cpp(24): fatal error C1083: "

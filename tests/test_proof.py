@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from jaxwright.catalog.matrix import expand
-from jaxwright.diagnosis.proof import prove
 from jaxwright.errors import ProofError
+from jaxwright.pipeline.smoke import prove
 from jaxwright.settings import Settings
 from jaxwright.system.report import Reporter
 from jaxwright.toolchain import host

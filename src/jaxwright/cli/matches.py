@@ -3,9 +3,9 @@
 import csv
 import sys
 
+from jaxwright.advice.compat import Answer, Match
 from jaxwright.catalog.fit import python_of
 from jaxwright.cli.terminal import Terminal
-from jaxwright.pipeline.offers import Answer, Match
 
 _COLUMNS = ("kind", "name", "python", "cuda", "cudnn", "gpus", "driver", "status")
 

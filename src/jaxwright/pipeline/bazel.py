@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TextIO
 from urllib.parse import unquote, urlsplit
 
-from jaxwright.diagnosis.explain import explain
 from jaxwright.errors import BuildError, InputError
+from jaxwright.failures.explain import explain
 from jaxwright.pipeline.lane import Lane
 from jaxwright.pipeline.plan import Plan
 from jaxwright.settings import GITHUB, Settings

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from jaxwright import __version__
 from jaxwright.catalog.gpus import compiled_code
 from jaxwright.catalog.support import known_faults, recipe_evidence
-from jaxwright.diagnosis.proof import prove
 from jaxwright.errors import BuildError, JaxwrightError, ProofError, WheelError
 from jaxwright.index.adding import add_copy
 from jaxwright.index.folder import editing
@@ -19,6 +18,7 @@ from jaxwright.index.ledger import Entry
 from jaxwright.pipeline.bazel import Server, kill_server
 from jaxwright.pipeline.lane import Lane
 from jaxwright.pipeline.plan import Plan
+from jaxwright.pipeline.smoke import prove
 from jaxwright.pipeline.sources import get_sources
 from jaxwright.system import files
 from jaxwright.system.report import Reporter, duration

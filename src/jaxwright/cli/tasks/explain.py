@@ -16,7 +16,7 @@ def explain(
     """Name the line of a log that decided a failure, with its cause and its remedy."""
     from dataclasses import asdict
 
-    from jaxwright.diagnosis.explain import explain as find
+    from jaxwright.failures.explain import explain as find
 
     findings = find(log)
     if not log.stat().st_size:

@@ -1,10 +1,10 @@
-"""doctor, fetch, diagnose and compat."""
+"""doctor and fetch."""
 
 from typing import Annotated
 
 from jaxwright.cli.command import Json, command
 from jaxwright.cli.terminal import Terminal
-from jaxwright.errors import InputError, InstallationError, ToolchainError
+from jaxwright.errors import InputError, ToolchainError
 from jaxwright.settings import BUILD_OPTIONS, Settings
 
 
@@ -49,50 +49,3 @@ def fetch(settings: Settings, terminal: Terminal) -> None:
     for cuda, cudnn, platform in wanted:
         terminal.out(f"CUDA {cuda} is in {fetch_cuda(cuda, platform, settings, terminal)}")
         terminal.out(f"cuDNN {cudnn} is in {fetch_cudnn(cudnn, cuda.major, platform, settings, terminal)}")
-
-
-@command("wheels", "index_url", read_only=True)
-def diagnose(
-    settings: Settings,
-    terminal: Terminal,
-    python: Annotated[str, "The interpreter, or the environment's folder, to examine."],
-    json: Json = False,
-) -> None:
-    """Find why JAX does not see the GPU in an environment. Installs nothing there."""
-    from jaxwright.diagnosis import environment
-    from jaxwright.toolchain.python import executable_at
-
-    diagnosis = environment.diagnose(executable_at(python), settings)
-    fatal = next((problem for problem in diagnosis.problems if problem.fatal), None)
-    if json:
-        problems = [problem._asdict() for problem in diagnosis.problems]
-        terminal.json({"found": diagnosis.found, "problems": problems, "command": fatal and fatal.remedy})
-    else:
-        terminal.facts(diagnosis.found.items())
-        terminal.problems(diagnosis.problems)
-    if fatal:
-        raise InstallationError(f"JAX cannot use a GPU here. Start with {fatal.subject}.", fatal.remedy)
-
-
-@command("wheels", "platform", "index_url", read_only=True)
-def compat(
-    settings: Settings,
-    terminal: Terminal,
-    jaxlib: Annotated[str | None, "The release that you want."] = None,
-    python: Annotated[str | None, "Your Python: a version or an interpreter."] = None,
-    cuda: Annotated[str | None, "The CUDA that you have."] = None,
-    cudnn: Annotated[str | None, "The cuDNN that you have."] = None,
-    gpu: Annotated[str | None, "A GPU's name or capability, or any. The default is this machine's."] = None,
-    driver: Annotated[str | None, "A driver's version, or any. The default is this machine's."] = None,
-    json: Json = False,
-    csv: Annotated[bool, "Print CSV."] = False,
-) -> None:
-    """Show the wheels, and the builds that could be made, that suit a machine."""
-    from jaxwright.cli import matches
-    from jaxwright.pipeline.offers import find_matches, parse_wishes
-
-    if json and csv:
-        raise InputError("--json and --csv were both given.", "Choose one.")
-    typed = {"jaxlib": jaxlib, "python": python, "cuda": cuda, "cudnn": cudnn, "gpu": gpu, "driver": driver}
-    answer = find_matches(parse_wishes(typed, settings, terminal), settings)
-    matches.show(answer, terminal, "json" if json else "csv" if csv else "table")

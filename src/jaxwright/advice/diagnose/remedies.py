@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
+from jaxwright.advice.diagnose.installation import Installation
 from jaxwright.catalog import fit, install
 from jaxwright.catalog.gpus import dotted
 from jaxwright.catalog.matrix import USUAL_RELEASE
 from jaxwright.catalog.recipes import shipped_recipes
 from jaxwright.catalog.support import buildable, nearest
 from jaxwright.catalog.versions import Pair
-from jaxwright.diagnosis.installation import Installation
 from jaxwright.index import ledger
 from jaxwright.settings import HOST_PLATFORM, Settings
 from jaxwright.toolchain import host

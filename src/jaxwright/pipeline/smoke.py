@@ -8,11 +8,11 @@ from pathlib import Path
 from jaxwright.catalog.cuda import cudnn_number
 from jaxwright.catalog.install import pins
 from jaxwright.catalog.target import Target
-from jaxwright.diagnosis.probing import CHOOSING_A_BACKEND, probe
 from jaxwright.errors import ProofError
 from jaxwright.system import process
 from jaxwright.system.report import Reporter
 from jaxwright.toolchain import host
+from jaxwright.toolchain.probing import CHOOSING_A_BACKEND, probe
 from jaxwright.toolchain.python import install_into, interpreter_in, make_environment, python_environment
 from jaxwright.toolchain.survey import Toolchain
 

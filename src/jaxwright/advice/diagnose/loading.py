@@ -7,16 +7,16 @@ from collections.abc import Iterator
 
 from packaging.version import Version
 
+from jaxwright.advice.diagnose.installation import Installation
+from jaxwright.advice.diagnose.remedies import WINDOWS, Remedies, new_driver
 from jaxwright.catalog import cuda as nvidia
 from jaxwright.catalog import install
 from jaxwright.catalog.versions import Pair
-from jaxwright.diagnosis.installation import Installation
-from jaxwright.diagnosis.probing import Probed, probe
-from jaxwright.diagnosis.remedies import WINDOWS, Remedies, new_driver
 from jaxwright.errors import Problem
 from jaxwright.settings import HOST_PLATFORM
 from jaxwright.system import process
 from jaxwright.toolchain import host
+from jaxwright.toolchain.probing import Probed, probe
 
 _CUDA_ERROR_STUB_LIBRARY = 34
 _CXX_RUNTIME = "msvcp140.dll" if WINDOWS else "libstdc++.so.6"

@@ -12,9 +12,9 @@ from urllib.parse import unquote
 from packaging.version import InvalidVersion, Version
 
 from jaxwright.catalog.versions import Pair
-from jaxwright.diagnosis.probing import probe
 from jaxwright.errors import InputError, WheelError
 from jaxwright.system import files
+from jaxwright.toolchain.probing import probe
 from jaxwright.wheel import provenance
 from jaxwright.wheel.binaries import search_path
 from jaxwright.wheel.names import normalized

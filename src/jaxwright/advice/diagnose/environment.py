@@ -10,18 +10,18 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import Version
 
+from jaxwright.advice.diagnose.installation import Installation
+from jaxwright.advice.diagnose.loading import check_loading
+from jaxwright.advice.diagnose.remedies import COMPANIONS, WINDOWS, Remedies, new_driver
 from jaxwright.catalog import cuda as nvidia
 from jaxwright.catalog import install
 from jaxwright.catalog.facts import facts
 from jaxwright.catalog.gpus import compiled_code, runs_on
-from jaxwright.diagnosis.installation import Installation
-from jaxwright.diagnosis.loading import check_loading
-from jaxwright.diagnosis.probing import CHOOSING_A_BACKEND, probe
-from jaxwright.diagnosis.remedies import COMPANIONS, WINDOWS, Remedies, new_driver
 from jaxwright.errors import Problem
 from jaxwright.settings import HOST_PLATFORM, Settings
 from jaxwright.toolchain import host
 from jaxwright.toolchain.cuda import find_cuobjdump
+from jaxwright.toolchain.probing import CHOOSING_A_BACKEND, probe
 from jaxwright.wheel.binaries import gpu_code
 from jaxwright.wheel.names import normalized
 from jaxwright.wheel.reader import Binary

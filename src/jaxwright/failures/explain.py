@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxwright.diagnosis.logtext import Block, blocks
-from jaxwright.diagnosis.rules import Phrase, Rank, Rule, RuleBook, fold, rule_book
+from jaxwright.failures.logtext import Block, blocks
+from jaxwright.failures.rules import Phrase, Rank, Rule, RuleBook, fold, rule_book
 
 MAX_FINDINGS = 3
 MAX_LINE_CHARACTERS = 500

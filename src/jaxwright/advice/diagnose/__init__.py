@@ -1,0 +1,1 @@
+"""Why JAX does not see the GPU in an environment, and what mends it."""

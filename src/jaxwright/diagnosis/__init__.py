@@ -1,1 +1,0 @@
-"""Why a build, a wheel or an installed environment does not work."""

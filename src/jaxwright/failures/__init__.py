@@ -1,0 +1,1 @@
+"""Reads a log, and names the failure in it."""
