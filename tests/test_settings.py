@@ -50,7 +50,7 @@ def test_a_file_as_people_save_it(jaxwright, saved):
         ("#" * (1 << 21), "larger than 1 MiB"),
         ('jaxlib = "0.4.11"\n[recipes."0.4.11"]\njax = "main"', "full commit hash"),
         ('jaxlib = "0.4.11"\n[recipes."0.4.11"]\nbazel = "6.4.0"', "bazel-sha256"),
-        ('jaxlib = "0.4.11"\n[recipes."0.4.11"]\nfixes = [{ tree = "jax" }]', "a fix lacks"),
+        ('jaxlib = "0.4.11"\n[recipes."0.4.11"]\nfixes = [{ tree = "jax" }]', "lacks why"),
         ('jaxlib = "0.4.11"\n[recipes."0.9.9"]', "like ="),
     ],
     ids=range(14),

@@ -2,10 +2,10 @@
 
 import pytest
 
-from jaxwright import settings
 from jaxwright.errors import DownloadError, InputError, SourceError
 from jaxwright.pipeline.matrix import make_plans
 from jaxwright.pipeline.sources import get_sources
+from jaxwright.settings import loading as settings
 from jaxwright.system import files
 from jaxwright.system.report import Reporter
 from tests.support.commands import write_files

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple, TypeVar
 
+from msgspec import structs
 from packaging.version import Version
 
 from jaxwright.catalog import versions
@@ -12,7 +13,7 @@ from jaxwright.catalog.gpus import parse_gpus
 from jaxwright.catalog.recipes import Recipe, all_recipes
 from jaxwright.catalog.target import CPU_FEATURES, Request, Target, resolve
 from jaxwright.errors import InputError, UnsupportedError
-from jaxwright.settings import HOST_PLATFORM, Settings
+from jaxwright.settings import HOST_PLATFORM, Row, Settings
 
 MAX_BUILDS = 2000
 # The release whose toolchain is examined when none is named.
@@ -34,8 +35,8 @@ def expand(
     recipes = all_recipes(settings)
     targets: dict[object, Target] = {}
     left_out = ["the file's [[matrix]] rows, since the pair is named outside it."] if settings.matrix_set_aside else []
-    for row in settings.matrix or ({},):
-        chosen = settings._replace(**row)
+    for row in settings.matrix or (Row(),):
+        chosen = structs.replace(settings, **{k: v for k, v in structs.asdict(row).items() if v is not None})
         if not chosen.jaxlib and not release_optional:
             raise InputError("No jaxlib release is named.", "Add --jaxlib 0.4.11, or --canary to prove the toolchain.")
         used: set[tuple[str, object]] = set()

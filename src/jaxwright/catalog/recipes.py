@@ -86,8 +86,20 @@ def shipped_recipes() -> dict[Version, Recipe]:
 
 
 def all_recipes(settings: Settings) -> dict[Version, Recipe]:
-    own = [_user_recipe(name, table, settings.folder) for name, table in settings.recipes.items()]
+    own = [_user_recipe(name, _plain(table), settings.folder) for name, table in settings.recipes.items()]
     return dict(sorted((shipped_recipes() | {recipe.version: recipe for recipe in own}).items()))
+
+
+def _plain(table: Any) -> Any:
+    import msgspec
+
+    def given(row: dict[str, Any]) -> dict[str, Any]:
+        return {
+            key: list(value) if isinstance(value, tuple) else value for key, value in row.items() if value is not None
+        }
+
+    plain = given(msgspec.to_builtins(table))
+    return plain | ({"fixes": list(map(given, plain["fixes"]))} if "fixes" in plain else {})
 
 
 def series(recipe: Recipe, platform: str, cuda: bool, folder: Path) -> tuple[Fix, ...]:

@@ -40,7 +40,7 @@ def parse_cudnn(text: str) -> Version:
     """8.8, or 8.8.1 for 8.8.1 and 8.8.1.3, or a bare major. The 88 of a tag is 8.8."""
     version = _parse(text, "cuDNN", r"(?:cudnn)?", "{0,3}", "8.8")
     if len(version.release) == 1 and 80 <= version.major < 1000:
-        return _tagged_cudnn(str(version.major))
+        return cudnn_of_digits(str(version.major))
     return shorten(version, 3)
 
 
@@ -98,10 +98,10 @@ class Pair(NamedTuple):
         match = re.match(r"cu(?:da)?(1[0-9])?[0-9]{0,2}(?:\.cudnn([1-9][0-9]{1,3}))?(?:\.|$)", local or "")
         if not match:
             return None
-        return cls(int(match[1]) if match[1] else None, _tagged_cudnn(match[2]) if match[2] else None)
+        return cls(int(match[1]) if match[1] else None, cudnn_of_digits(match[2]) if match[2] else None)
 
 
-def _tagged_cudnn(digits: str) -> Version:
+def cudnn_of_digits(digits: str) -> Version:
     # No cuDNN 8 has a two-digit minor, so 805 is 8.0.5, while 910 is 9.10.
     if digits[0] != "9" or len(digits) < 3 or digits[1] == "0":
         return Version(".".join(digits[:3]))

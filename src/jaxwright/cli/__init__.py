@@ -8,6 +8,7 @@ from invoke.program import Program
 from invoke.tasks import Task
 
 from jaxwright import __version__
+from jaxwright.cli.overview import overview
 
 
 def _collect() -> Collection:
@@ -23,5 +24,11 @@ def _collect() -> Collection:
 namespace = _collect()
 
 
+class _Program(Program):
+    def print_help(self) -> None:
+        """Invoke's own would open with its core options, none of which our users need."""
+        print(overview(namespace))
+
+
 def main() -> None:
-    Program(namespace=namespace, version=__version__, name="jaxwright", binary="jaxwright").run()
+    _Program(namespace=namespace, version=__version__, name="jaxwright", binary="jaxwright").run()

@@ -102,11 +102,11 @@ def _machine_options(settings: Settings, lane: Lane) -> Iterator[tuple[list[str]
     variables = {}
     netrc, rewrites = lane.folder / "netrc", lane.folder / "rewrites"
     try:
-        if settings.github_mirror != GITHUB and settings.github_mirror.startswith("http"):
-            files.write(rewrites, f"rewrite github.com/(.*) {settings.mirrored(f'{GITHUB}/$1')}\n")
+        if settings.github_mirror.whole != GITHUB and settings.github_mirror.whole.startswith("http"):
+            files.write(rewrites, f"rewrite github.com/(.*) {settings.github_mirror.below('$1').whole}\n")
             options.append(f"--experimental_downloader_config={rewrites.as_posix()}")
         if settings.remote_cache:
-            address, login = remote_cache(settings.remote_cache)
+            address, login = remote_cache(settings.remote_cache.whole)
             options.append(f"--remote_cache={address}")
             if login:
                 # Bazel writes its options into its own logs, but not what it reads from here.

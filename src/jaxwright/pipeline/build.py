@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import structs
+
 from jaxwright import __version__
 from jaxwright.catalog.gpus import compiled_code
 from jaxwright.catalog.support import known_faults, recipe_evidence
@@ -96,7 +98,9 @@ def _was_built_with(wheel: Path, provenance: Provenance) -> bool:
 def _prove_toolchain(plan: Plan, toolchain: Toolchain, reporter: Reporter) -> None:
     """Builds and tries the canary, once for each toolchain. Its wheel is not listed."""
     # The user's options may name targets and configs that only jax has.
-    canary = Plan(dataclasses.replace(plan.target, canary=True, fixes=()), plan.settings._replace(bazel_option=()))
+    canary = Plan(
+        dataclasses.replace(plan.target, canary=True, fixes=()), structs.replace(plan.settings, bazel_option=())
+    )
     proof = f"proved {toolchain.digest}"
     if canary.lane.recall().get(proof):
         return

@@ -74,7 +74,7 @@ def run_all(plans: list[Plan], rebuild: bool, reporter: Reporter) -> Iterator[Ou
                         host.refuse_other_machine(plan.target.platform)
                         host.claim_root(lane.root)
                         if plan.settings.remote_cache:
-                            bazel.remote_cache(plan.settings.remote_cache)
+                            bazel.remote_cache(plan.settings.remote_cache.whole)
                         if not server:
                             server = occupied.enter_context(build.occupy(lane, reporter))
                             # Whoever held the lane may have built this very wheel.

@@ -137,7 +137,7 @@ class Plan:
             gpus=target.gpus,
             cpu_features=target.cpu_features,
             recipe_options=target.recipe.options,
-            user_options=self.inputs.bazel_options,
+            user_options=self.settings.bazel_option,
             xla=(lane.folder / "xla").as_posix() if "xla" in trees_of(target) else None,
             xla_name=target.recipe.xla_name,
             release_from=lambda release: (target.recipe.like or target.recipe.version) >= Version(release),
@@ -164,7 +164,7 @@ class Plan:
         )
 
     def _differences(self, listed: Inputs) -> list[str]:
-        differences = list(listed.differences(self.inputs))
+        differences = [f"{k}: it has {v}" for k, v in vars(listed).items() if v != getattr(self.inputs, k)]
         # With no cuDNN here, any patch release of the one that was asked for will do.
         asked = self.target.cudnn
         if asked and listed.cudnn and not self._cudnn and shorten(Version(listed.cudnn), len(asked.release)) == asked:

@@ -14,6 +14,7 @@ from jaxwright.errors import DownloadError, SourceError
 from jaxwright.pipeline.lane import Lane
 from jaxwright.settings import Settings
 from jaxwright.system import files, process
+from jaxwright.system.address import Address
 from jaxwright.system.report import Reporter
 from jaxwright.toolchain.layout import tree
 
@@ -119,7 +120,7 @@ class _Store:
             return
         for stale in (self.folder / "shallow.lock", self.folder / f"{ref}.lock"):
             stale.unlink(missing_ok=True)
-        source = self.settings.mirrored(pin.repository)
+        source = self.settings.mirrors.for_github(Address(pin.repository, pin.repository)).whole
         shown = process.without_credentials(source)
         self.reporter.note(f"    {pin.commit[:10]} from {shown}")
         arguments = ("fetch", "--quiet", "--no-tags", f"--depth={depth}", "--", source, f"{pin.commit}:{ref}")

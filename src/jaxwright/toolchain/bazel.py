@@ -11,7 +11,7 @@ from packaging.version import Version
 
 from jaxwright.catalog.recipes import Recipe
 from jaxwright.errors import ToolchainError
-from jaxwright.settings import GITHUB, HOST_PLATFORM, Settings
+from jaxwright.settings import HOST_PLATFORM, Settings
 from jaxwright.system import process
 from jaxwright.system.report import Reporter
 from jaxwright.toolchain import conda
@@ -49,7 +49,7 @@ def get_bazel(recipe: Recipe, settings: Settings, reporter: Reporter) -> Bazel:
         from jaxwright.system.download import Download, download
 
         name = f"bazel-{recipe.bazel}-windows-x86_64.exe"
-        url = settings.mirrored(f"{GITHUB}/bazelbuild/bazel/releases/download/{recipe.bazel}/{name}")
+        url = settings.github_mirror.below(f"bazelbuild/bazel/releases/download/{recipe.bazel}/{name}").whole
         program = root / "downloads" / name
         download([Download(url, program, recipe.bazel_sha256, _MAX_BYTES)], reporter)
         return Bazel((str(program),), recipe.bazel, {})

@@ -6,7 +6,6 @@ from pathlib import Path
 from jaxwright.errors import DownloadError
 from jaxwright.settings import HOST_PLATFORM, Settings
 from jaxwright.system import files
-from jaxwright.system.process import without_credentials
 
 
 def install(spec: str, prefix: Path, settings: Settings, finish: Callable[[Path], None] = lambda _: None) -> Path:
@@ -27,7 +26,7 @@ async def _install(spec: str, folder: Path, prefix: Path, settings: Settings) ->
     cache = settings.short_root(HOST_PLATFORM) / "downloads" / "conda"
     try:
         records = await rattler.solve(
-            [settings.conda_mirror],
+            [settings.conda_mirror.whole],
             [spec],
             gateway=rattler.Gateway(cache_dir=cache / "index"),
             virtual_packages=rattler.VirtualPackage.detect(),
@@ -35,6 +34,6 @@ async def _install(spec: str, folder: Path, prefix: Path, settings: Settings) ->
         await rattler.install(records, folder, cache_dir=cache, show_progress=False, alternative_target_prefix=prefix)
     except Exception as error:  # rattler's errors have no base class of their own.
         raise DownloadError(
-            without_credentials(f"{spec} could not be installed from {settings.conda_mirror}: {error}"),
+            settings.conda_mirror.hide_in(f"{spec} could not be installed from {settings.conda_mirror}: {error}"),
             "Check the network and conda-mirror, or name a program that you have with --bazel or --python.",
         ) from error

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from jaxwright.catalog.matrix import is_path, python_values
+from jaxwright.catalog.matrix import is_path
 from jaxwright.catalog.recipes import build_packages
 from jaxwright.catalog.target import Target
 from jaxwright.catalog.versions import parse_python
@@ -83,7 +83,7 @@ def version_of(text: str) -> Version:
 def choose_python(target: Target, settings: Settings) -> TargetPython:
     """One that the user named, else the running one if it will do, else conda-forge's. Installs nothing."""
     root = settings.short_root(target.platform)
-    typed = [text for row in settings.matrix or ({},) for text in python_values(settings._replace(**row))]
+    typed = settings.search.pythons
     candidates = [describe(executable_at(text)) for text in typed if is_path(text)]
     if target.platform == HOST_PLATFORM and sys.version_info[:2] == target.python.release:
         running = describe(Path(sys.executable))

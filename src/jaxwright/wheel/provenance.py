@@ -1,58 +1,82 @@
-"""How a wheel was built, as stored inside it."""
+"""Where a wheel came from, as stored inside it. It is published, so it holds no free-form value of a user's."""
 
+import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, fields
-from typing import Any
+from dataclasses import asdict, dataclass, field, replace
+from typing import Annotated, Literal
 
+from msgspec import Meta
+from packaging.version import Version
+
+from jaxwright.catalog.accelerator import CPU, Accelerator, Cuda, Rocm
 from jaxwright.errors import WheelError
+from jaxwright.system import schema
 
 FILE_NAME = "jaxwright.json"
-FORMAT = 1
+FORMAT = 2
+
+VersionText = Annotated[str, Meta(pattern=r"^[0-9]{1,9}(\.[0-9]{1,9}){0,3}\Z", description="a version")]
+GpuText = Annotated[str, Meta(pattern=r"^((sm|compute)_[0-9]{2,3}[a-z]?|gfx[0-9a-z-]{3,16})\Z", description="a GPU")]
+Sha256 = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z", description="a sha256 in lower case")]
+_DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
+# Format 1 named a patch by its file: "xla my change.patch 0123456789".
+_NAMED_PATCH = re.compile(r"(?P<tree>\w+) (?![0-9a-f]{40}\b).+ (?P<digest>[0-9a-f]{10})", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """What decides a wheel's contents, beyond its file name."""
+    """What decides a wheel's contents. Free-form values become digests here, however they arrive."""
 
     commits: tuple[str, ...]
     fixes: tuple[str, ...]
-    cuda: str | None
-    cudnn: str | None
-    gpus: tuple[str, ...]
-    cpu_features: str
+    cuda: VersionText | None
+    cudnn: VersionText | None
+    gpus: tuple[GpuText, ...]
+    cpu_features: Literal["baseline", "avx", "avx2"]
     bazel_options: tuple[str, ...]
+    rocm: VersionText | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "fixes", tuple(map(_without_file_name, self.fixes)))
+        object.__setattr__(self, "bazel_options", tuple(map(digest_of, self.bazel_options)))
 
     @classmethod
-    def from_stored(cls, stored: Mapping[str, Any]) -> "Inputs":
-        """Raises ValueError, TypeError or KeyError for anything that this code would not have written."""
-        return cls(
-            commits=_texts(stored["commits"]),
-            fixes=_texts(stored["fixes"]),
-            cuda=stored["cuda"] and _text(stored["cuda"], r"\d+(\.\d+)*"),
-            cudnn=stored["cudnn"] and _text(stored["cudnn"], r"\d+(\.\d+)*"),
-            gpus=_texts(stored["gpus"], r"(sm|compute)_\d+"),
-            cpu_features=_text(stored["cpu_features"], r"\w+"),
-            bazel_options=_texts(stored["bazel_options"]),
-        )
+    def from_stored(cls, stored: object) -> "Inputs":
+        return schema.convert(stored, cls)
 
-    def differences(self, wanted: "Inputs") -> Iterator[str]:
-        for field in fields(self):
-            ours, theirs = getattr(self, field.name), getattr(wanted, field.name)
-            if ours == theirs:
-                continue
-            if field.name in ("commits", "fixes") and set(ours) != set(theirs):
-                ours, theirs = [a for a in ours if a not in theirs], [b for b in theirs if b not in ours]
-            shown = [value if isinstance(value, str) else ", ".join(value or ["none"]) for value in (ours, theirs)]
-            yield f"{field.name.replace('_', ' ')}: it has {shown[0]}; this build has {shown[1]}"
+    @property
+    def accelerator(self) -> Accelerator:
+        """A build states its accelerator in full, so here no CUDA and no ROCm does mean the CPU."""
+        if self.cuda:
+            return Cuda(Version(self.cuda), Version(self.cudnn) if self.cudnn else None)
+        if self.rocm:
+            return Rocm(Version(self.rocm))
+        return CPU
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The wheel, built by someone else, that this one is a mended copy of."""
+
+    how: Literal["retagged", "adopted"]
+    file_name: str
+    sha256: Sha256
+    # The address as it may be shown. None for a file on the user's disk, whose path is private.
+    source: str | None = None
+    # As exact as it is known, which may be more than the tag says.
+    cuda: VersionText | None = None
 
 
 @dataclass(frozen=True)
 class Provenance:
-    inputs: Inputs
-    tools: dict[str, str]
-    bazelrc: str
+    """A wheel that jaxwright built has inputs, and one that it mended has an origin."""
+
+    inputs: Inputs | None = None
+    tools: dict[str, str] = field(default_factory=dict)
+    # With placeholders for this machine's paths, and digests for the user's options.
+    bazelrc: str = ""
+    origin: Origin | None = None
 
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT, **asdict(self)}, indent=1) + "\n"
@@ -60,23 +84,34 @@ class Provenance:
     @classmethod
     def from_json(cls, text: str | bytes) -> "Provenance":
         try:
-            stored = json.loads(text)
-            if stored["format"] != FORMAT:
+            found = schema.decode_json(text, _Header).format
+            if found > FORMAT:
                 raise WheelError(
-                    f"The wheel's {FILE_NAME} has format {stored['format']}, and this jaxwright reads {FORMAT}.",
+                    f"The wheel's {FILE_NAME} has format {found}, and this jaxwright reads up to {FORMAT}.",
                     "Upgrade jaxwright.",
                 )
-            tools = {name: _text(version) for name, version in dict(stored["tools"]).items()}
-            return cls(Inputs.from_stored(stored["inputs"]), tools, _text(stored["bazelrc"]))
-        except (ValueError, KeyError, TypeError, RecursionError) as error:
-            raise WheelError(f"The wheel's {FILE_NAME} is damaged ({error!r}).", "Build it again.") from error
+            provenance = schema.decode_json(text, cls)
+        except schema.SchemaError as error:
+            raise WheelError(f"The wheel's {FILE_NAME} is damaged: {error.cause}.", "Build it again.") from error
+        if found == 1:
+            # Its rc spells out the builder's paths and options, which must not be copied on.
+            return replace(provenance, bazelrc="")
+        return provenance
 
 
-def _text(value: str, pattern: str = r"(?s).*") -> str:
-    if not re.fullmatch(pattern, value, re.ASCII):
-        raise ValueError(value)
-    return value
+@dataclass(frozen=True)
+class _Header:
+    format: Annotated[int, Meta(ge=1)]
 
 
-def _texts(values: list[str], pattern: str = r"(?s).*") -> tuple[str, ...]:
-    return tuple(_text(value, pattern) for value in values)
+def digest_of(value: str) -> str:
+    """Tells whether a value changed, without showing it. A digest stays as it is."""
+    if _DIGEST.fullmatch(value):
+        return value
+    return "sha256:" + hashlib.sha256(value.encode(errors="backslashreplace")).hexdigest()
+
+
+def _without_file_name(fix: str) -> str:
+    if match := _NAMED_PATCH.fullmatch(fix):
+        return f"{match['tree']} patch {match['digest']}"
+    return fix
