@@ -1,7 +1,11 @@
 """Added by jaxwright: lets XLA find CUDA, cuDNN and ptxas in this environment, with no edit of PATH.
 
 XLA opens the DLLs by bare name, and cuDNN opens its own parts so too. That search reads PATH and ignores
-os.add_dll_directory, so the folders go on this process's PATH, ahead of any other copy.
+os.add_dll_directory, so this process's PATH becomes, in order:
+
+1. NVIDIA's pip packages, then the folders of this environment if it is conda's: they were installed for this wheel;
+2. PATH as it was;
+3. the conda environment that this virtual environment was made from, whose cuDNN may be there for anything.
 """
 
 import os
@@ -9,19 +13,22 @@ import sys
 from pathlib import Path
 
 
-def _folders():
-    for site in dict.fromkeys([Path(__file__).parent.parent, *map(Path, filter(None, sys.path))]):
-        yield from sorted(site.glob("nvidia/*/bin"))
-    for prefix in dict.fromkeys(map(Path, (sys.prefix, sys.base_prefix))):
-        if (prefix / "conda-meta").is_dir():
-            yield prefix / "Library" / "bin"
-            yield prefix / "bin"
+def _pip_folders():
+    sites = [Path(__file__).parent.parent, *(Path(entry) for entry in sys.path if entry)]
+    return [str(folder) for site in sites for folder in sorted(site.glob("nvidia/*/bin"))]
+
+
+def _conda_folders(prefix):
+    if not Path(prefix, "conda-meta").is_dir():
+        return []
+    folders = [Path(prefix, "Library", "bin"), Path(prefix, "bin")]
+    return [str(folder) for folder in folders if folder.is_dir()]
 
 
 def _extend_path():
-    first = [str(folder) for folder in _folders() if folder.is_dir()]
-    rest = os.environ.get("PATH", "").split(os.pathsep)
-    os.environ["PATH"] = os.pathsep.join(dict.fromkeys(first + rest))
+    before = [entry for entry in os.environ.get("PATH", "").split(os.pathsep) if entry]
+    folders = [*_pip_folders(), *_conda_folders(sys.prefix), *before, *_conda_folders(sys.base_prefix)]
+    os.environ["PATH"] = os.pathsep.join(dict.fromkeys(folders))
 
 
 _extend_path()
