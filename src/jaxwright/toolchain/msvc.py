@@ -16,6 +16,8 @@ from jaxwright.toolchain import headers
 from jaxwright.toolchain.cuda import Cuda
 from jaxwright.toolchain.layout import Layout, existing, tree
 
+# Bazel reads cl.exe's list of included files only in English, which VSLANG=1033 asks of this file.
+_ENGLISH = "1033/clui.dll"
 _BIN = "bin/Hostx64/x64"
 _VCVARSALL = "Auxiliary/Build/vcvarsall.bat"
 _NEEDED = ("cl.exe", "link.exe", "lib.exe", "ml64.exe")
@@ -28,8 +30,9 @@ _INSTALL_2019 = (
     'In the Visual Studio Installer, choose Modify, Individual components, and add "MSVC v142 - VS 2019 C++ '
     'x64/x86 build tools". With no Visual Studio yet, run:\n'
     "winget install Microsoft.VisualStudio.2019.BuildTools --override "
-    '"--passive --wait --add Microsoft.VisualStudio.Workload.VCTools --includeRecommended"'
+    '"--passive --wait --add Microsoft.VisualStudio.Workload.VCTools --includeRecommended --addProductLang en-US"'
 )
+_ADD_ENGLISH = "In the Visual Studio Installer, choose Modify, Language packs, and add English."
 
 
 @dataclass(frozen=True)
@@ -87,45 +90,59 @@ def _installs() -> list[Path]:
 def _toolsets(named: Path | None) -> list[Toolset]:
     """2019's toolsets first, since they have the track record; then the newest."""
     patterns = ["", "VC/Tools/MSVC/*", "Tools/MSVC/*"]
-    folders = [folder for start in ([named] if named else _installs()) for folder in existing(start, patterns)]
+    starts = [named] if named else _installs()
+    folders = [folder for start in starts for folder in existing(start, patterns)]
     found = [Toolset(folder) for folder in folders if re.fullmatch(r"14\.\d+\.\d+", folder.name)]
     return sorted(found, key=lambda toolset: (toolset.msc_ver // 10 == 192, toolset.version), reverse=True)
 
 
-def _faults(toolset: Toolset, cuda: Cuda | None) -> Iterator[str]:
-    needed = [*(toolset.bin / name for name in _NEEDED), toolset.vc / _VCVARSALL, toolset.folder / "include/vector"]
+def _faults(toolset: Toolset) -> Iterator[str]:
+    needed = [toolset.bin / name for name in _NEEDED]
+    needed += [toolset.vc / _VCVARSALL, toolset.folder / "include/vector"]
     if missing := [path.name for path in needed if not path.is_file()]:
         yield f"lacks {', '.join(missing)}"
     if toolset.msc_ver < _OLDEST:
         yield "is older than Visual Studio 2019 16.5"
     if toolset.msc_ver == _CRASHES_ON_XLA:
         yield "crashes on XLA's sources (jax-ml/jax#15907)"
-    if not cuda:
-        return
-    host_config = cuda.header("crt/host_config.h")
-    accepted = headers.accepted_msvc(host_config) if host_config else None
-    if accepted and toolset.msc_ver not in accepted:
-        yield f"is refused by CUDA {cuda.version}, which takes 14.{accepted[0] - 1900} to 14.{accepted[-1] - 1900}"
+
+
+def _faults_with_cuda(toolset: Toolset, cuda: Cuda) -> Iterator[str]:
+    """NVIDIA's headers refuse some compilers, and Microsoft's refuse some toolkits."""
+    if host_config := cuda.header("crt/host_config.h"):
+        accepted = headers.accepted_msvc(host_config)
+        if accepted and toolset.msc_ver not in accepted:
+            first, last = accepted[0] - 1900, accepted[-1] - 1900
+            yield f"is refused by CUDA {cuda.version}, which takes 14.{first} to 14.{last}"
     yvals_core = toolset.folder / "include/yvals_core.h"
-    oldest = headers.oldest_cuda_for_stl(yvals_core) if yvals_core.is_file() else None
-    if oldest and cuda.version < oldest:
-        yield f"has a C++ library that needs CUDA {oldest} or later (STL1002)"
+    if yvals_core.is_file():
+        oldest = headers.oldest_cuda_for_stl(yvals_core)
+        if oldest and cuda.version < oldest:
+            yield f"has a C++ library that needs CUDA {oldest} or later (STL1002)"
 
 
 def find_msvc(named: Path | None, cuda: Cuda | None) -> tuple[Toolset, str]:
     """The best toolset that runs, and the version that its cl.exe reports."""
     rejected = []
+    remedy = _INSTALL_2019
     for toolset in _toolsets(named):
-        faults = list(_faults(toolset, cuda))
-        if not faults:
-            answer = process.run([toolset.bin / "cl.exe"], timeout=30)
-            # The banner is translated, but the number is not.
-            if version := re.search(r"\b19\.\d+\.\d+(\.\d+)?", answer.stderr + answer.stdout):
-                return toolset, version[0]
-            faults = [f"has a cl.exe that does not run: {answer.last_words(1)}"]
-        rejected.append(f"{toolset.folder} {' and '.join(faults)}.")
+        faults = list(_faults(toolset))
+        if cuda:
+            faults += _faults_with_cuda(toolset, cuda)
+        if faults:
+            rejected.append(f"{toolset.folder} {' and '.join(faults)}.")
+            continue
+        if not (toolset.bin / _ENGLISH).is_file():
+            rejected.append(f"{toolset.folder} lacks the English language pack ({_ENGLISH}), which Bazel needs.")
+            remedy = _ADD_ENGLISH
+            continue
+        answer = process.run([toolset.bin / "cl.exe"], timeout=30)
+        # The banner is translated, but the number is not.
+        if version := re.search(r"\b19\.\d+\.\d+(\.\d+)?", answer.stderr + answer.stdout):
+            return toolset, version[0]
+        rejected.append(f"{toolset.folder} has a cl.exe that does not run: {answer.last_words(1)}.")
     where = f" in {named}" if named else ""
-    raise ToolchainError("\n".join([f"No usable MSVC toolset was found{where}.", *rejected]), _INSTALL_2019)
+    raise ToolchainError("\n".join([f"No usable MSVC toolset was found{where}.", *rejected]), remedy)
 
 
 def find_sdk() -> str:

@@ -79,7 +79,7 @@ class Machine:
         install = self.x86 / "Microsoft Visual Studio" / edition
         self.installs += [install] * (install not in self.installs)
         banner = f"Compilador de optimizaci\u00f3n de C/C++ versi\u00f3n 19.{toolset[3:]} para x64\n"
-        tools = dict.fromkeys(("link.exe", "lib.exe", "ml64.exe"), "") | {
+        tools = dict.fromkeys(("link.exe", "lib.exe", "ml64.exe", "1033/clui.dll", "3082/clui.dll"), "") | {
             "cl.exe": self.relay.program(lambda _: (0, "", banner))
         }
         guard = f'_EMIT_STL_ERROR(STL1002, "Unexpected compiler version, expected CUDA {oldest_cuda} or newer.");'
