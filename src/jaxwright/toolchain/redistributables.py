@@ -1,25 +1,25 @@
 """Assembles CUDA and cuDNN from NVIDIA's redistributable archives, with no installer."""
 
-import json
 import re
 import sys
 import zipfile
+from dataclasses import dataclass
 from lzma import LZMAError
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Annotated, Any, NamedTuple
 
+import msgspec
 from packaging.version import Version
 
-from jaxwright.catalog import cuda as nvidia
+from jaxwright.catalog.archives import cuda_archive, cudnn_archive
 from jaxwright.catalog.facts import facts
-from jaxwright.catalog.versions import shorten
 from jaxwright.errors import DownloadError, InputError, UnsupportedError
-from jaxwright.settings import HOST_PLATFORM, Settings
 from jaxwright.system import files
+from jaxwright.system.address import Address
 from jaxwright.system.download import Download, download
 from jaxwright.system.report import Reporter
-from jaxwright.toolchain.host import claim_root
-from jaxwright.toolchain.places import fetched_folder
+from jaxwright.system.root import Root
+from jaxwright.toolchain.nvidia_remedies import cuda_remedy, cudnn_remedy
 
 # Debian 12's Python is 3.11.2, which has no extraction filters.
 if sys.version_info >= (3, 11, 4):
@@ -31,81 +31,141 @@ _MAX_MANIFEST_BYTES = 4 << 20
 _LICENCES = "https://docs.nvidia.com/cuda/eula/ and https://docs.nvidia.com/deeplearning/cudnn/sla/"
 
 
-def fetch_cuda(version: Version, platform: str, settings: Settings, reporter: Reporter) -> Path:
-    release = nvidia.toolkits()[version].redistributable
-    if not release:
-        raise UnsupportedError(f"NVIDIA has no archives of CUDA {version}.", "Use its installer, or --cuda 11.8.")
-    components = facts("cuda")["components"]
-    product = _Product("cuda", release, version.major, platform, settings, reporter)
-    return product.fetch(f"cuda-{release}", components["required"], components["optional"])
+class Fetched(NamedTuple):
+    cuda: Path
+    cudnn: Path
 
 
-def fetch_cudnn(version: Version, line: int, platform: str, settings: Settings, reporter: Reporter) -> Path:
-    known = nvidia.cudnn_releases().get(shorten(version, 2), {}).get("redistributable")
-    if len(version.release) < 3 and not known:
-        raise UnsupportedError(
-            f"No archive of cuDNN {version} is known.",
-            f"Name its patch release, such as --cudnn {version}.0, or download it from NVIDIA by hand.",
+class _Product(NamedTuple):
+    """One release of CUDA or cuDNN, for one CUDA line and platform."""
+
+    name: str
+    release: Version
+    line: int
+    platform: str
+    folder_name: str
+    required: list[str]
+    optional: list[str]
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.release}"
+
+
+class _Archive(msgspec.Struct):
+    """A file in one of NVIDIA's manifests."""
+
+    relative_path: Annotated[str, msgspec.Meta(pattern=r"(^|/)\w[\w.+-]*\Z")]
+    sha256: Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}\Z")]
+    size: int
+
+    @property
+    def name(self) -> str:
+        return self.relative_path.rpartition("/")[2]
+
+
+@dataclass(frozen=True)
+class Fetcher:
+    root: Root
+    mirror: Address
+    licence_accepted: bool
+    reporter: Reporter
+
+    def fetch(self, cuda: Version, cudnn: Version, platform: str) -> Fetched:
+        """Downloads neither half of a pair whose other half has no archives."""
+        toolkit_release = cuda_archive(cuda)
+        if not toolkit_release:
+            raise UnsupportedError(f"No archives of CUDA {cuda} are known.", cuda_remedy(cuda, cudnn, self.root))
+        cudnn_release = cudnn_archive(cudnn)
+        if not cudnn_release:
+            raise UnsupportedError(f"No archive of cuDNN {cudnn} is known.", cudnn_remedy(cuda, cudnn, self.root))
+
+        components = facts("cuda")["components"]
+        toolkit = _Product(
+            "CUDA",
+            toolkit_release,
+            cuda.major,
+            platform,
+            folder_name=f"cuda-{toolkit_release}-{platform}",
+            required=components["required"],
+            optional=components["optional"],
         )
-    release = str(version) if len(version.release) == 3 else str(known)
-    product = _Product("cudnn", release, line, platform, settings, reporter)
-    return product.fetch(f"cudnn-{release}-cuda{line}", ["cudnn"], [])
+        library = _Product(
+            "cuDNN",
+            cudnn_release,
+            cuda.major,
+            platform,
+            folder_name=f"cudnn-{cudnn_release}-cuda{cuda.major}-{platform}",
+            required=["cudnn"],
+            optional=[],
+        )
+        self.root.claim()
+        return Fetched(self._assemble(toolkit), self._assemble(library))
 
-
-class _Product:
-    def __init__(
-        self, name: str, release: str, line: int, platform: str, settings: Settings, reporter: Reporter
-    ) -> None:
-        self.title = f"{'CUDA' if name == 'cuda' else 'cuDNN'} {release}"
-        self.base = f"{settings.nvidia_mirror.rstrip('/')}/compute/{name}/redist/"
-        self.downloads = claim_root(settings.short_root(HOST_PLATFORM)) / "downloads" / name
-        self.manifest = self.downloads / f"redistrib_{release}.json"
-        self.line, self.platform, self.settings, self.reporter = line, platform, settings, reporter
-
-    def fetch(self, folder_name: str, required: list[str], optional: list[str]) -> Path:
+    def _assemble(self, product: _Product) -> Path:
         def fill(folder: Path) -> None:
-            if not self.settings.accept_nvidia_license:
+            if not self.licence_accepted:
                 raise InputError(
-                    f"{self.title} comes under NVIDIA's licence, which has not been accepted.",
+                    f"{product} comes under NVIDIA's licence, which has not been accepted.",
                     f"Read {_LICENCES}. To accept them, add --accept-nvidia-license.",
                 )
-            with self.reporter.step(f"Downloading {self.title}"):
-                archives = self._archives(required, optional)
-                download(archives, self.reporter)
-            with self.reporter.step(f"Unpacking {self.title}"):
+            with self.reporter.step(f"Downloading {product}"):
+                archives = self._download(product)
+            with self.reporter.step(f"Unpacking {product}"):
                 for archive in archives:
-                    _unpack(archive.path, folder)
+                    _unpack(archive, folder)
 
-        return files.make_once(fetched_folder(self.settings) / f"{folder_name}-{self.platform}", fill)
+        return files.make_once(self.root.nvidia / product.folder_name, fill)
 
-    def _archives(self, required: list[str], optional: list[str]) -> list[Download]:
-        download([Download(self.base + self.manifest.name, self.manifest, None, _MAX_MANIFEST_BYTES)], self.reporter)
-        try:
-            manifest = json.loads(self.manifest.read_bytes())
-            archives = {name: self._archive(manifest.get(name, {})) for name in required + optional}
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            self.manifest.unlink()
-            raise DownloadError(
-                f"{self.manifest.name} is not a manifest of NVIDIA's ({error!r}).",
-                "Check nvidia-mirror, and whether a proxy answered in its place.",
-            ) from error
-        if missing := [name for name in required if not archives[name]]:
-            raise UnsupportedError(
-                f"{self.title} has no {self.platform.title()} archive of {', '.join(missing)} for CUDA {self.line}.",
-                "Choose another version, or install this one with NVIDIA's installer.",
-            )
-        return list(filter(None, archives.values()))
+    def _download(self, product: _Product) -> list[Path]:
+        site = self.mirror.below(f"compute/{product.name.lower()}/redist")
+        folder = self.root.downloads / product.name.lower()
+        manifest = folder / f"redistrib_{product.release}.json"
+        download([Download(site.below(manifest.name).whole, manifest, None, _MAX_MANIFEST_BYTES)], self.reporter)
+        jobs = [
+            Download(site.below(archive.relative_path).whole, folder / archive.name, archive.sha256, archive.size)
+            for archive in _read_manifest(manifest, product)
+        ]
+        download(jobs, self.reporter)
+        return [job.path for job in jobs]
 
-    def _archive(self, component: dict[str, Any]) -> Download | None:
-        entry = component.get(f"{self.platform}-x86_64", {})
-        # One shape of manifest has a level for each CUDA line. The flat one names the line only in the path.
-        entry = entry if "relative_path" in entry else entry.get(f"cuda{self.line}")
-        if not entry or re.search(rf"_cuda(?!{self.line})\d+", entry["relative_path"]):
-            return None
-        name = entry["relative_path"].rpartition("/")[2]
-        if not (re.fullmatch(r"\w[\w.+-]*", name) and re.fullmatch(r"[0-9a-f]{64}", entry["sha256"])):
-            raise ValueError(name)
-        return Download(self.base + entry["relative_path"], self.downloads / name, entry["sha256"], int(entry["size"]))
+
+def _read_manifest(manifest: Path, product: _Product) -> list[_Archive]:
+    try:
+        components = msgspec.json.decode(manifest.read_bytes(), type=dict[str, Any])
+        archives = {name: _archive(components.get(name, {}), product) for name in product.required + product.optional}
+    except (msgspec.DecodeError, UnicodeError) as error:
+        manifest.unlink()
+        raise DownloadError(
+            f"{manifest.name} is not a manifest of NVIDIA's: {error}.",
+            "Check nvidia-mirror, and whether a proxy answered in its place.",
+        ) from error
+    if missing := [name for name in product.required if not archives[name]]:
+        # A mirror may be mended, and a kept manifest would hide that.
+        manifest.unlink()
+        raise UnsupportedError(
+            f"{product} has no {product.platform.title()} archive of {', '.join(missing)} for CUDA {product.line}.",
+            _by_hand(product),
+        )
+    return [archive for archive in archives.values() if archive]
+
+
+def _archive(component: Any, product: _Product) -> _Archive | None:
+    platforms = msgspec.convert(component, dict[str, Any])
+    entry = msgspec.convert(platforms.get(f"{product.platform}-x86_64", {}), dict[str, Any])
+    # One shape of manifest has a level for each CUDA line. The flat one names the line only in the path.
+    if "relative_path" not in entry:
+        entry = entry.get(f"cuda{product.line}", {})
+    if not entry:
+        return None
+    # NVIDIA writes the size as a string.
+    archive = msgspec.convert(entry, _Archive, strict=False)
+    if re.search(rf"_cuda(?!{product.line})\d+", archive.relative_path):
+        return None
+    return archive
+
+
+def _by_hand(product: _Product) -> str:
+    return f"Get {product} from NVIDIA by hand, and name its folder with --{product.name.lower()}-path."
 
 
 def _unpack(archive: Path, folder: Path) -> None:
