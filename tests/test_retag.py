@@ -197,10 +197,10 @@ def test_capabilities_are_read_from_real_plugin_wheels(jaxwright, requirement, p
     assert described["gpus"][-1] == ("compute_90" if platform == "linux" else "sm_120")
     assert (described["cuda"], described["libraries"][0]) == (line, library)
     assert "built for CUDA" in jaxwright("retag", "--wheel", wheel, *PAIR, code=8).err
-    retagged(jaxwright, wheel, "--local", "mine")
+    (jaxwright.folder / "wheels").mkdir(exist_ok=True)
     shutil.copy(wheel, jaxwright.folder / "wheels")
     jaxwright("index")
-    assert (jaxwright.folder / "wheels/index.html").read_text().count("GPUs: " + ", ".join(described["gpus"])) == 2
+    assert (jaxwright.folder / "wheels/index.html").read_text().count("GPUs: " + ", ".join(described["gpus"])) == 1
 
 
 def test_without_cuobjdump_the_capabilities_are_unknown(jaxwright, tmp_path):

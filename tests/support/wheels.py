@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from packaging.version import Version
 from wheel.wheelfile import WheelFile
 
-from jaxwright.catalog.versions import Pair
+from jaxwright.catalog.accelerator import Cuda
 from jaxwright.wheel.provenance import Inputs, Provenance
 from jaxwright.wheel.reader import open_wheel
 from jaxwright.wheel.retag import Changes, new_name, retag
@@ -68,7 +68,7 @@ def links(page):
 def built_wheel(folder, cuda, cudnn, gpus, release="0.4.11", tag="cp311-cp311-win_amd64", members=None):
     """A small wheel, finished the way a build finishes one."""
     inputs = Inputs(("jax 48ad9a6f",), (), cuda, cudnn, gpus, "avx", ())
-    changes = Changes(Pair(Version(cuda).major, Version(cudnn)).tag, provenance=Provenance(inputs, {}, ""))
+    changes = Changes(Cuda(Version(cuda), Version(cudnn)).tag, provenance=Provenance(inputs, {}, ""))
     raw = make_wheel(folder, version=release, tag=tag, gpu=True, members=members)
     with open_wheel(raw) as wheel, (folder / str(new_name(wheel, changes))).open("wb") as output:
         retag(wheel, changes, output)

@@ -1,44 +1,60 @@
-"""A second thread for work that releases the GIL, such as hashing and writing."""
+"""A second thread that runs ahead of its reader, for work that releases the GIL."""
 
 import queue
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Generic, Self, TypeVar
 
-# Bounds the memory that waiting calls hold.
-_WAITING_CALLS = 8
+_Item = TypeVar("_Item")
+# Bounds the memory that waiting items hold.
+_WAITING_ITEMS = 8
 
 
-@contextmanager
-def in_order(threaded: bool) -> Iterator[Callable[..., object]]:
-    """Gives `later(function, *arguments)`. The calls run in order, and have all run when the block ends."""
-    # Off the main thread we are one of a pool, which keeps the cores busy already.
-    if not threaded or threading.current_thread() is not threading.main_thread():
-        yield lambda function, *arguments: function(*arguments)
-        return
-    calls: queue.Queue[tuple[Any, ...]] = queue.Queue(_WAITING_CALLS)
-    failures: list[Exception] = []
+class Ahead(Generic[_Item]):
+    """Takes `items` on a thread of its own while the block runs. Their failure is raised to the reader."""
 
-    def work() -> None:
-        while call := calls.get():
-            try:
-                if not failures:
-                    call[0](*call[1:])
-            except Exception as error:
-                failures.append(error)
+    def __init__(self, items: Iterable[_Item]) -> None:
+        # None ends the items.
+        self._waiting: queue.Queue[_Item | None] = queue.Queue(_WAITING_ITEMS)
+        self._failure: Exception | None = None
+        self._has_ended = False
+        self._is_wanted = True
+        self._thread = threading.Thread(target=self._produce, args=[items], daemon=True)
 
-    def later(*call: Any) -> None:
-        if failures:
-            raise failures[0]
-        calls.put(call)
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
 
-    thread = threading.Thread(target=work, daemon=True)
-    thread.start()
-    try:
-        yield later
-    finally:
-        calls.put(())
-        thread.join()
-    if failures:
-        raise failures[0]
+    def __exit__(self, *_: object) -> None:
+        self._is_wanted = False
+        # Makes room for the thread's last item and its end, so that it cannot block.
+        while not self._waiting.empty():
+            self._waiting.get()
+        self._thread.join()
+
+    def ready(self) -> Iterator[_Item]:
+        """The items that are there now."""
+        return self._take(wait=False)
+
+    def rest(self) -> Iterator[_Item]:
+        return self._take(wait=True)
+
+    def _take(self, wait: bool) -> Iterator[_Item]:
+        while not self._has_ended and (wait or not self._waiting.empty()):
+            item = self._waiting.get()
+            if item is not None:
+                yield item
+                continue
+            self._has_ended = True
+            if self._failure:
+                raise self._failure
+
+    def _produce(self, items: Iterable[_Item]) -> None:
+        try:
+            for item in items:
+                if not self._is_wanted:
+                    break
+                self._waiting.put(item)
+        except Exception as error:
+            self._failure = error
+        self._waiting.put(None)

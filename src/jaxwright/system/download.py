@@ -1,29 +1,60 @@
 """Downloading: side by side, resumed, retried, and never used before the checksum is right."""
 
 import threading
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from jaxwright.errors import DownloadError
 from jaxwright.system import files
-from jaxwright.system.process import without_credentials
+from jaxwright.system.address import Address
 from jaxwright.system.report import Reporter
+
+if TYPE_CHECKING:
+    from requests import Response
 
 PARALLEL = 4
 ATTEMPTS_WITHOUT_PROGRESS = 4
 FIRST_WAIT_SECONDS = 0.5
 TIMEOUT_SECONDS = 30
-_WORTH_RETRYING = (408, 416, 429)
-_REMEDY = "Check the network, HTTPS_PROXY and the mirror settings, then run this again; it resumes."
+_CHUNK_BYTES = 1 << 16
+_PARTIAL_CONTENT, _NOTHING_LEFT = 206, 416
+_WORTH_RETRYING = (408, _NOTHING_LEFT, 429)
+_MISSING = (404, 410)
+_FORBIDDEN = (401, 403)
+# Sizes and offsets must count the file's own bytes.
+_AS_STORED = {"Accept-Encoding": "identity"}
+_CHECK_THE_NETWORK = "Check the network, HTTPS_PROXY and the mirror settings, then run this again; it resumes."
+
+_Result = TypeVar("_Result")
 
 
 class Download(NamedTuple):
-    url: str
+    address: Address | str
     path: Path
     sha256: str | None
     max_bytes: int
+    # The server's name for this state of the file. With it, a file without a checksum resumes too.
+    validator: str | None = None
+
+
+class RemoteFile(NamedTuple):
+    """Each is None where the server does not say."""
+
+    size: int | None = None
+    validator: str | None = None
+
+
+class Page(NamedTuple):
+    # After any redirects. It is as secret as the address.
+    url: str
+    content: bytes
+
+
+class MissingFileError(DownloadError):
+    """The server answered that it has no such file."""
 
 
 class _RetryableError(Exception):
@@ -31,81 +62,173 @@ class _RetryableError(Exception):
 
 
 def download(jobs: Sequence[Download], reporter: Reporter) -> None:
-    """A file that is already there and right costs no request."""
+    """Stops at the first failure. A file that is already there and right costs no request."""
+    with downloading(jobs, reporter) as started:
+        for finished in as_completed(started):
+            finished.result()
+
+
+@contextmanager
+def downloading(jobs: Sequence[Download], reporter: Reporter) -> Iterator[list[Future[None]]]:
+    """Starts the jobs in their order. Those that are unfinished when the block ends stop, ready to resume."""
     stop = threading.Event()
     with ThreadPoolExecutor(PARALLEL) as pool:
         try:
-            for finished in as_completed([pool.submit(_download, job, reporter, stop) for job in jobs]):
-                finished.result()
+            yield [pool.submit(_download, job, reporter, stop) for job in jobs]
         finally:
             stop.set()
+            pool.shutdown(cancel_futures=True)
+
+
+def describe(addresses: Sequence[Address]) -> list[RemoteFile]:
+    """Asks after each file without fetching it. A failure is left for the download to report."""
+    with ThreadPoolExecutor(PARALLEL) as pool:
+        return list(pool.map(_describe, addresses))
+
+
+def read_page(address: Address, max_bytes: int) -> Page:
+    def attempt() -> Page:
+        with _request("GET", address, {"Accept": "text/html"}) as response:
+            _check_status(response, address)
+            content = bytearray()
+            for chunk in response.iter_content(_CHUNK_BYTES):
+                content += chunk
+                if len(content) > max_bytes:
+                    raise _failure(address, f"it is over {max_bytes >> 20} MiB", "Name a page of links, or a wheel.")
+            return Page(response.url, bytes(content))
+
+    return _retrying(attempt, address, lambda: 0, threading.Event())
+
+
+def _describe(address: Address) -> RemoteFile:
+    try:
+        with _request("HEAD", address, _AS_STORED) as response:
+            if not response.ok:
+                return RemoteFile()
+            validator = response.headers.get("ETag")
+            # If-Range takes no weak tag.
+            if not validator or validator.startswith("W/"):
+                validator = response.headers.get("Last-Modified")
+            return RemoteFile(_length(response), validator)
+    except (_RetryableError, DownloadError):
+        return RemoteFile()
 
 
 def _download(job: Download, reporter: Reporter, stop: threading.Event) -> None:
+    address = job.address if isinstance(job.address, Address) else Address.parse(job.address, "a mirror setting")
     partial = job.path.with_name(job.path.name + files.PARTIAL_SUFFIX)
-    with files.lock(job.path.with_name(f"{job.path.name}.lock"), reporter):
-        if _is_right(job.path, job):
+
+    def attempt() -> None:
+        if not (job.sha256 or job.validator):
+            # Nothing would show that two halves belong together.
+            partial.unlink(missing_ok=True)
+        if not stop.is_set():
+            _transfer(address, job, partial, reporter, stop)
+        if stop.is_set():
             return
-        failures = furthest = 0
-        while not stop.is_set():
-            try:
-                if not job.sha256:
-                    # With no checksum, nothing would show that two halves belong together.
-                    partial.unlink(missing_ok=True)
-                _transfer(job, partial, reporter, stop)
-                if stop.is_set():
-                    return
-                if not _is_right(partial, job):
-                    found = files.sha256(partial)
-                    partial.unlink()
-                    raise _RetryableError(f"its sha256 is {found}, not {job.sha256}")
-                files.replace(partial, job.path)
-                return
-            except _RetryableError as error:
-                size = partial.stat().st_size if partial.exists() else 0
-                failures = 1 if size > furthest else failures + 1
-                furthest = max(furthest, size)
-                if failures >= ATTEMPTS_WITHOUT_PROGRESS:
-                    raise _failure(job, str(error)) from error
-                stop.wait(FIRST_WAIT_SECONDS * 2 ** (failures - 1))
+        if job.sha256 and (found := files.sha256(partial)) != job.sha256:
+            partial.unlink()
+            raise _RetryableError(f"its sha256 is {found}, not {job.sha256}")
+        files.replace(partial, job.path)
+
+    with files.lock(job.path.with_name(f"{job.path.name}.lock"), reporter):
+        is_there = job.path.is_file() and (not job.sha256 or files.sha256(job.path) == job.sha256)
+        if not is_there:
+            _retrying(attempt, address, lambda: _size(partial), stop)
 
 
-def _is_right(path: Path, job: Download) -> bool:
-    return path.is_file() and (not job.sha256 or files.sha256(path) == job.sha256)
+def _retrying(
+    attempt: Callable[[], _Result], address: Address, bytes_so_far: Callable[[], int], stop: threading.Event
+) -> _Result:
+    """An attempt that got further than any before it starts the count again."""
+    failures = furthest = 0
+    while True:
+        try:
+            return attempt()
+        except _RetryableError as error:
+            if bytes_so_far() > furthest:
+                failures, furthest = 0, bytes_so_far()
+            failures += 1
+            if failures >= ATTEMPTS_WITHOUT_PROGRESS:
+                raise _failure(address, str(error)) from error
+            stop.wait(FIRST_WAIT_SECONDS * 2 ** (failures - 1))
 
 
-def _failure(job: Download, why: str) -> DownloadError:
-    return DownloadError(without_credentials(f"{job.url} could not be downloaded: {why}."), _REMEDY)
+def _transfer(address: Address, job: Download, partial: Path, reporter: Reporter, stop: threading.Event) -> None:
+    done = _size(partial)
+    headers = dict(_AS_STORED)
+    if done:
+        headers["Range"] = f"bytes={done}-"
+    if done and job.validator:
+        headers["If-Range"] = job.validator
+
+    with _request("GET", address, headers) as response:
+        if done and response.status_code == _NOTHING_LEFT:
+            return
+        _check_status(response, address)
+        if response.status_code != _PARTIAL_CONTENT:
+            # The server ignores Range, or the file has changed, so the whole of it follows.
+            done = 0
+        length = _length(response)
+        total = job.max_bytes if length is None else done + length
+        with partial.open("ab") as file:
+            file.truncate(done)
+            for chunk in response.iter_content(_CHUNK_BYTES):
+                done += file.write(chunk)
+                reporter.progress(job.path.name, done, total)
+                if stop.is_set() or done > job.max_bytes:
+                    break
+    if done > job.max_bytes:
+        partial.unlink()
+        raise _failure(address, f"it is larger than the expected {job.max_bytes:,} bytes")
 
 
-def _transfer(job: Download, partial: Path, reporter: Reporter, stop: threading.Event) -> None:
+@contextmanager
+def _request(method: str, address: Address, headers: dict[str, str]) -> Iterator["Response"]:
     import requests
 
-    have = partial.stat().st_size if partial.exists() else 0
-    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
     try:
-        with requests.get(job.url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as response:
-            status = response.status_code
-            if status == 416 and have:
-                return  # Nothing is left to send; the checksum decides.
-            if status >= 500 or status in _WORTH_RETRYING:
-                raise _RetryableError(f"HTTP {status}")
-            if not response.ok:
-                raise _failure(job, f"HTTP {status} {response.reason}")
-            # A server that ignores Range sends the whole file again.
-            done = have if status == 206 else 0
-            length = response.headers.get("Content-Length", "")
-            total = done + int(length) if length.isdecimal() else job.max_bytes
-            with partial.open("ab" if done else "wb") as file:
-                for chunk in response.iter_content(1 << 16):
-                    done += file.write(chunk)
-                    reporter.progress(job.path.name, done, total)
-                    if stop.is_set() or done > job.max_bytes:
-                        break
-            if done > job.max_bytes:
-                partial.unlink()
-                raise _failure(job, f"it is larger than the expected {job.max_bytes:,} bytes")
+        with requests.request(method, address.whole, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as response:
+            yield response
     except requests.RequestException as error:
         if isinstance(error, ValueError):
-            raise _failure(job, "that is not an http or https address") from error
-        raise _RetryableError(str(error)) from error
+            raise _failure(address, "that is not an http or https address") from None
+        raise _RetryableError(str(_first_cause(error))) from None
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    """The system's own words. Those wrapped around them quote the address, or a signed one that it led to."""
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return error
+
+
+def _check_status(response: "Response", address: Address) -> None:
+    status = response.status_code
+    answer = f"HTTP {status} {response.reason}"
+    if status >= 500 or status in _WORTH_RETRYING:
+        raise _RetryableError(f"HTTP {status}")
+    if status in _MISSING:
+        remedy = "The server has no such file. Check the address, and any mirror setting."
+        raise MissingFileError(_cause(address, answer), remedy)
+    if status in _FORBIDDEN:
+        raise _failure(address, answer, "Check the credentials, in the address or in your .netrc file.")
+    if not response.ok:
+        raise _failure(address, answer)
+
+
+def _length(response: "Response") -> int | None:
+    text = response.headers.get("Content-Length", "")
+    return int(text) if text.isdecimal() else None
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
+
+
+def _failure(address: Address, why: str, remedy: str = _CHECK_THE_NETWORK) -> DownloadError:
+    return DownloadError(_cause(address, why), remedy)
+
+
+def _cause(address: Address, why: str) -> str:
+    return f"{address} could not be downloaded: {address.hide_in(why)}."

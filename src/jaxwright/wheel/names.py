@@ -3,20 +3,32 @@
 import functools
 import itertools
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
 
-from packaging.version import InvalidVersion, Version
+from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.version import Version
 
+from jaxwright.catalog.accelerator import Accelerator, Cuda, of_project
+from jaxwright.catalog.localtag import LocalTag
 from jaxwright.catalog.versions import Pair
 
-_NAME = re.compile(r"(\w[\w.]*)-([\w.+!]+)(?:-(\d[\w.]*))?-([\w.]+)-([\w.]+)-([\w.]+)\.whl", re.ASCII)
+# File systems stop at 255, and the index and rclone add suffixes of their own.
+MAX_NAME_LENGTH = 200
+# packaging also takes spaces, brackets and empty parts, as in a browser's "... (1).whl".
+_PLAIN_NAME = re.compile(r"\w[\w.+!]*(-\w[\w.+!]*)+", re.ASCII)
+_OLD_MANYLINUX = {
+    "manylinux1_": "manylinux_2_5_",
+    "manylinux2010_": "manylinux_2_12_",
+    "manylinux2014_": "manylinux_2_17_",
+}
 
 
 class WheelName(NamedTuple):
     project: str
     version: Version
     build: str
+    # As the name spells them: each may hold several, with dots between.
     python: str
     abi: str
     platform: str
@@ -25,21 +37,29 @@ class WheelName(NamedTuple):
         return "-".join(str(part) for part in self if part) + ".whl"
 
     @classmethod
-    def of_tags(cls, project: str, version: Version, tags: Sequence[str]) -> "WheelName":
+    def of_tags(cls, project: str, version: Version, tags: list[str]) -> "WheelName":
+        """The name for these tags. One name cannot stand for every set of tags; then it stands for the first."""
         columns = zip(*(tag.split("-") for tag in tags), strict=True)
-        return cls(project, version, "", *(".".join(dict.fromkeys(column)) for column in columns))
+        joined = [".".join(dict.fromkeys(column)) for column in columns]
+        name = cls(project, version, "", *joined)
+        if len(str(name)) <= MAX_NAME_LENGTH and name.claims_only(tags):
+            return name
+        return cls(project, version, "", *tags[0].split("-"))
 
     def with_build(self, number: int) -> "WheelName":
         return self._replace(build=str(number or ""))
 
     @property
     def tags(self) -> list[str]:
-        parts = (part.lower().split(".") for part in (self.python, self.abi, self.platform))
-        return ["-".join(tag) for tag in itertools.product(*parts)]
+        return single_tags(f"{self.python}-{self.abi}-{self.platform}")
+
+    def claims_only(self, tags: Iterable[str]) -> bool:
+        return set(map(_modern, self.tags)) <= set(map(_modern, tags))
 
     @property
     def build_number(self) -> int:
-        return int(match[0]) if (match := re.match(r"\d{1,9}", self.build)) else 0
+        digits = re.match(r"\d{1,9}", self.build)
+        return int(digits[0]) if digits else 0
 
     @property
     def system(self) -> str | None:
@@ -48,25 +68,75 @@ class WheelName(NamedTuple):
             return None
         if "win_amd64" in self.platform:
             return "windows"
-        return "linux" if re.search(r"linux.*x86_64", self.platform) else "other"
+        if re.search(r"linux.*x86_64", self.platform):
+            return "linux"
+        return "other"
+
+    @property
+    def glibc(self) -> Version | None:
+        """The oldest glibc that it claims to run on."""
+        claims = re.findall(r"manylinux_(\d+)_(\d+)_", _modern(self.platform))
+        return min((Version(f"{major}.{minor}") for major, minor in claims), default=None)
+
+    @property
+    def local_tag(self) -> LocalTag:
+        return LocalTag.read(self.version.local)
+
+    @property
+    def accelerator(self) -> Accelerator | None:
+        """What the local tag says, or else a plugin's project. None if the name does not say."""
+        return self.local_tag.accelerator or of_project(self.project)
+
+    @property
+    def role(self) -> Literal["jaxlib", "plugin", "pjrt", "other"]:
+        if self.project == "jaxlib":
+            return "jaxlib"
+        if not of_project(self.project):
+            return "other"
+        if self.project.endswith("_plugin"):
+            return "plugin"
+        return "pjrt"
+
+    @property
+    def partner(self) -> str | None:
+        """The project of a plugin's pjrt, or of a pjrt's plugin."""
+        family = self.project.rpartition("_")[0]
+        return {"plugin": f"{family}_pjrt", "pjrt": f"{family}_plugin"}.get(self.role)
+
+    def goes_with(self, other: "WheelName") -> bool:
+        """Whether the two are a plugin and its pjrt."""
+        return (other.project, other.version, other.system) == (self.partner, self.version, self.system)
 
     @property
     def pair(self) -> Pair | None:
-        """What the name says of CUDA. A plugin wheel says it in its project's name."""
-        plugin = re.search(r"cuda(1\d)", self.project)
-        return Pair.of_tag(self.version.local) or (Pair(int(plugin[1]), None) if plugin else None)
+        cuda = self.accelerator
+        return Pair(cuda.line, cuda.cudnn) if isinstance(cuda, Cuda) else None
 
 
 def normalized(project: str) -> str:
-    return re.sub(r"[-_.]+", "_", project).lower()
+    """As a file name spells it."""
+    return canonicalize_name(project).replace("-", "_")
+
+
+def single_tags(compressed: str) -> list[str]:
+    """py2-none-any and py3-none-any for py2.py3-none-any. Unlike packaging, it keeps their order."""
+    parts = [part.split(".") for part in compressed.lower().split("-")]
+    return ["-".join(tag) for tag in itertools.product(*parts)]
 
 
 @functools.cache
 def parse_name(text: str) -> WheelName | None:
-    if not (match := _NAME.fullmatch(text)):
+    if not _PLAIN_NAME.fullmatch(text):
         return None
-    project, version, build, python, abi, platform = match.groups("")
     try:
-        return WheelName(normalized(project), Version(version), build, python, abi, platform)
-    except InvalidVersion:
+        project, version, _, _ = parse_wheel_filename(text)
+    except ValueError:
         return None
+    _, _, *build, python, abi, platform = text.removesuffix(".whl").split("-")
+    return WheelName(normalized(project), version, "".join(build), python, abi, platform)
+
+
+def _modern(tag: str) -> str:
+    for old, new in _OLD_MANYLINUX.items():
+        tag = tag.replace(old, new)
+    return tag

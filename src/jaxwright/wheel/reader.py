@@ -1,189 +1,180 @@
-"""Opens a wheel, and checks all of it against RECORD in one pass."""
+"""Opens a wheel, and checks that it is what its name and its RECORD say."""
 
-import base64
-import csv
-import hashlib
-import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from email.message import Message
 from email.parser import HeaderParser
-from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
-from zipfile import ZipInfo
 
 from packaging.version import InvalidVersion, Version
 
+from jaxwright.catalog.install import command_line
 from jaxwright.errors import WheelError
-from jaxwright.system.background import in_order
-from jaxwright.wheel import provenance
-from jaxwright.wheel.archive import Archive, DamageError, LimitError, Unpacker
-from jaxwright.wheel.names import WheelName, normalized, parse_name
+from jaxwright.settings import HOST_PLATFORM
+from jaxwright.wheel import record
+from jaxwright.wheel.archive import Archive, DamageError, LimitError
+from jaxwright.wheel.checking import Binary as Binary
+from jaxwright.wheel.checking import Sink, check_members, glance_at_binaries
+from jaxwright.wheel.names import MAX_NAME_LENGTH, WheelName, normalized, parse_name, single_tags
+from jaxwright.wheel.provenance import FILE_NAME as PROVENANCE_FILE
+from jaxwright.wheel.provenance import Inputs, Provenance
 
 MAX_METADATA_BYTES = 4 << 20
-MAX_RECORD_BYTES = 32 << 20
-UNRECORDED = ("RECORD", "RECORD.jws", "RECORD.p7s")
-_THREADED_FROM_BYTES = 4 << 20
-_BINARY = re.compile(r"\.(pyd|dll|so(\.\d+)*)$")
-# nvcc's section for GPU code. PE names its sections in its header, and ELF near its end.
-PE_SECTION, _PE_HEADER_BYTES = b".nv_fatb", 4096
-_ELF_SECTION, _ELF_TAIL_BYTES = b"\0.nv_fatbin\0", 4 << 20
-
-# Takes each piece of the file as it is stored, with the member whose data it is.
-Sink = Callable[[ZipInfo | None, bytes], object]
-
-
-class Binary(NamedTuple):
-    name: str
-    has_gpu_code: bool
-    # Where it was unpacked, if that was asked for.
-    file: Path | None
-
-
-def has_cuda_support(binaries: list[Binary]) -> bool:
-    return any(binary.has_gpu_code or "/cuda/" in binary.name for binary in binaries)
-
-
-def record_hash(algorithm: str, digest: bytes) -> str:
-    return f"{algorithm}={base64.urlsafe_b64encode(digest).decode().rstrip('=')}"
+_PROJECT = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
+_TAG_PART = r"\w{1,60}(\.\w{1,60}){0,7}"
+_TAG = re.compile(f"{_TAG_PART}-{_TAG_PART}-{_TAG_PART}", re.ASCII)
+_MAX_TAG_LINES = 32
 
 
 @contextmanager
 def open_wheel(path: Path) -> Iterator["Wheel"]:
-    """Any damage that comes to light inside the block is raised as a WheelError."""
     if not path.is_file():
         raise WheelError(f"There is no file {path}.", "Name a .whl file.")
-    try:
+    with _naming_damage(path):
         archive = Archive(path)
-        with archive.file:
-            yield Wheel(path, archive)
+    with archive.file:
+        with _naming_damage(path):
+            wheel = Wheel(path, archive)
+        yield wheel
+
+
+@contextmanager
+def _naming_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
     except LimitError as error:
-        raise WheelError(
-            f"{path.name} {error}, which is past the limit.", "Check that it is the right file."
-        ) from error
+        cause = f"{path.name} {error}, which is past the limit."
+        raise WheelError(cause, "Check that it is the right file.") from error
     except DamageError as error:
         raise WheelError(f"{path.name} {error}.", "Download or build it again.") from error
 
 
 class Wheel:
     def __init__(self, path: Path, archive: Archive) -> None:
-        self.path, self.archive = path, archive
-        tops = {name.partition("/")[0] for name in archive.members}
-        folders = [top for top in tops if top.endswith(".dist-info")]
-        if len(folders) != 1:
-            raise DamageError(f"has {len(folders)} .dist-info folders, where a wheel has one")
-        self.dist_info = folders[0]
+        self.path = path
+        self.archive = archive
+        self.dist_info = _find_dist_info(archive)
         self.metadata = self.read_info("METADATA")
         self.headers = _headers(self.metadata)
-        self.project = self.headers.get("Name", "").strip()
-        self.tags = [tag.strip() for tag in _headers(self.read_info("WHEEL")).get_all("Tag", [])]
-        try:
-            self.version = Version(self.headers.get("Version", ""))
-        except InvalidVersion as error:
-            raise DamageError("has no valid Version in its METADATA") from error
-        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", self.project):
-            raise DamageError("has no valid Name in its METADATA")
-        if not self.tags or not all(re.fullmatch(r"[\w.]+-[\w.]+-[\w.]+", tag, re.ASCII) for tag in self.tags):
-            raise DamageError("has no valid Tag in its WHEEL file")
-        self.provenance = None
-        if f"{self.dist_info}/{provenance.FILE_NAME}" in archive.members:
-            self.provenance = provenance.Provenance.from_json(self.read_info(provenance.FILE_NAME))
-        self.record = self._read_record()
+        self.project = _project(self.headers)
+        self.version = _version(self.headers)
+        wheel_headers = _headers(self.read_info("WHEEL"))
+        _check_wheel_version(wheel_headers)
+        self.tags = _tags(wheel_headers)
+        self.provenance: Provenance | None = None
+        if f"{self.dist_info}/{PROVENANCE_FILE}" in archive.members:
+            self.provenance = Provenance.from_json(self.read_info(PROVENANCE_FILE))
+        self.record = record.read(archive, self.dist_info)
 
-    def read_info(self, name: str, limit: int = MAX_METADATA_BYTES) -> bytes:
-        return self.archive.read(f"{self.dist_info}/{name}", limit)
+    def read(self, member: str) -> bytes:
+        """A small member, whole."""
+        with _naming_damage(self.path):
+            return self.archive.read(member, MAX_METADATA_BYTES)
+
+    def read_info(self, name: str) -> bytes:
+        return self.read(f"{self.dist_info}/{name}")
+
+    @property
+    def inputs(self) -> Inputs | None:
+        """Of a wheel that jaxwright built."""
+        return self.provenance.inputs if self.provenance else None
+
+    @property
+    def requirements(self) -> list[str]:
+        """Each on one line."""
+        return [" ".join(text.split()) for text in self.headers.get_all("Requires-Dist", [])]
 
     @property
     def true_name(self) -> WheelName:
-        """The name that its contents call for. The file's own spelling of the tags stands if it is right."""
-        inside = WheelName.of_tags(normalized(self.project), self.version, self.tags)
+        """The name that its contents call for. The file's own build tag and tags stand if they are true."""
+        project = normalized(self.project)
         claimed = parse_name(self.path.name)
-        if claimed and set(claimed.tags) & set(inside.tags):
-            return claimed._replace(project=inside.project, version=inside.version)
-        return inside
+        if claimed and claimed.claims_only(self.tags):
+            return claimed._replace(project=project, version=self.version)
+        return WheelName.of_tags(project, self.version, self.tags)
 
     def check_name(self) -> None:
-        """pip refuses a wheel that was only renamed."""
-        claimed, true = parse_name(self.path.name), self.true_name
-        project, _, version = self.dist_info.removesuffix(".dist-info").rpartition("-")
-        folder = parse_name(f"{normalized(project)}-{version}-py3-none-any.whl")
-        if claimed == true and folder and folder[:2] == true[:2]:
+        """pip refuses a wheel that was only renamed, or installs it where it cannot run."""
+        name, true = self.path.name, self.true_name
+        claimed = parse_name(name)
+        inside = f"inside, it is {true} in {self.dist_info}."
+        if not claimed:
+            raise WheelError(f"{name} is not a valid name for a wheel: {inside}", f"Name it {true}.")
+        if len(name) > MAX_NAME_LENGTH:
+            raise WheelError(f"{name} has over {MAX_NAME_LENGTH} characters.", "Retag it with a shorter label.")
+        if claimed == true and self._dist_info_is_of(true):
             return
-        remedy = f"Name it {true}."
-        if claimed and claimed.version.public == true.version.public and claimed._replace(version=true.version) == true:
-            remedy = f'Run jaxwright retag --wheel "{self.path}" --local {claimed.version.local or "LABEL"}'
-        what = "was only renamed" if claimed else "is not a valid name for a wheel"
-        raise WheelError(f"{self.path.name} {what}: inside, it is {true} in {self.dist_info}.", remedy)
 
-    def verify(self, sink: Sink = lambda _member, _data: None, unpack_to: Path | None = None) -> list[Binary]:
-        """Checks every member's hash, and feeds `sink` on a second thread meanwhile."""
-        binaries: list[Binary] = []
-        with in_order(threaded=self.path.stat().st_size >= _THREADED_FROM_BYTES) as later:
-            for member, pieces in groupby(self.archive.walk(), key=lambda piece: piece[0]):
-                if member is None:
-                    for _, stored in pieces:
-                        later(sink, None, stored)
-                    continue
-                is_binary = bool(_BINARY.search(member.filename))
-                file = unpack_to / f"{member.header_offset}.dll" if unpack_to and is_binary else None
-                unpacker, check = (Unpacker(member), _Check(member, self.record.get(member.filename), is_binary, file))
-                for _, stored in pieces:
-                    later(sink, member, stored)
-                    for data in unpacker.feed(stored):
-                        later(check.update, data)
-                later(check.finish, binaries)
-        return binaries
+        local = claimed.version.local
+        differs_in_local_tag_alone = (
+            claimed._replace(version=true.version) == true and claimed.version.public == true.version.public
+        )
+        if local and differs_in_local_tag_alone:
+            words = ["jaxwright", "retag", "--wheel", str(self.path.absolute()), "--local", local]
+            remedy = f"Run {command_line(words, HOST_PLATFORM)}"
+        elif claimed != true:
+            remedy = f"Name it {true}."
+        else:
+            remedy = "Download or build it again."
+        raise WheelError(f"{name} was only renamed: {inside}", remedy)
 
-    def _read_record(self) -> dict[str, str]:
-        """Each member's hash. Whatever is in the wheel must be in RECORD, and the other way round."""
-        text = self.read_info("RECORD", MAX_RECORD_BYTES).decode(errors="replace")
-        unrecorded = {f"{self.dist_info}/{name}" for name in UNRECORDED}
-        record = {}
+    def verify(self, sink: Sink = lambda _member, _stored: None, unpack_to: Path | None = None) -> list[Binary]:
+        """Checks every member's hash, feeds `sink` the whole file meanwhile, and returns the libraries."""
+        with _naming_damage(self.path):
+            return check_members(self.archive, self.record, sink, unpack_to)
+
+    def glance(self) -> list[Binary]:
+        """The libraries, as far as their names and headers tell. It checks nothing, and is quick."""
+        with _naming_damage(self.path):
+            return glance_at_binaries(self.archive)
+
+    def _dist_info_is_of(self, name: WheelName) -> bool:
+        project, _, version = self.dist_info.removesuffix(".dist-info").rpartition("-")
         try:
-            for name, digest, size in filter(None, csv.reader(io.StringIO(text, newline=""))):
-                if name in unrecorded or name.endswith("/"):
-                    continue
-                if not (member := self.archive.members.get(name)):
-                    raise DamageError(f"lacks {name}, which its RECORD lists")
-                if size not in ("", str(member.file_size)):
-                    raise DamageError(f"has a {name} whose size is not the one in its RECORD")
-                if digest.partition("=")[0] not in ("sha256", "sha384", "sha512"):
-                    raise DamageError(f"has no strong hash for {name} in its RECORD")
-                record[name] = digest.rstrip("=")
-        except (ValueError, csv.Error) as error:
-            raise DamageError("has a RECORD that is not three columns of CSV") from error
-        for name, member in self.archive.members.items():
-            if name not in record and name not in unrecorded and not member.is_dir():
-                raise DamageError(f"holds {name}, which its RECORD does not list")
-        return record
+            return normalized(project) == name.project and Version(version) == name.version
+        except InvalidVersion:
+            return False
 
 
-class _Check:
-    """Looks at one member's contents as they stream past."""
-
-    def __init__(self, member: ZipInfo, recorded: str | None, is_binary: bool, file: Path | None) -> None:
-        self.name, self.recorded, self.is_binary, self.file = member.filename, recorded, is_binary, file
-        self.digest = hashlib.new(recorded.partition("=")[0] if recorded else "sha256")
-        self.size, self.seen, self.head, self.tail = member.file_size, 0, b"", bytearray()
-
-    def update(self, data: bytes) -> None:
-        self.digest.update(data)
-        self.seen += len(data)
-        self.head += data[: _PE_HEADER_BYTES - len(self.head)]
-        if self.is_binary and self.head.startswith(b"\x7fELF") and self.seen > self.size - _ELF_TAIL_BYTES:
-            self.tail += data
-        if self.file:
-            with self.file.open("ab") as unpacked:
-                unpacked.write(data)
-
-    def finish(self, binaries: list[Binary]) -> None:
-        if self.recorded and self.recorded != record_hash(self.digest.name, self.digest.digest()):
-            raise DamageError(f"has a {self.name} whose hash is not the one in its RECORD")
-        if self.is_binary:
-            binaries.append(Binary(self.name, PE_SECTION in self.head or _ELF_SECTION in self.tail, self.file))
+def _find_dist_info(archive: Archive) -> str:
+    top_folders = {name.partition("/")[0] for name in archive.members}
+    found = [folder for folder in top_folders if folder.endswith(".dist-info")]
+    if len(found) != 1:
+        raise DamageError(f"has {len(found)} .dist-info folders, where a wheel has one")
+    return found[0]
 
 
 def _headers(content: bytes) -> Message:
     return HeaderParser().parsestr(content.decode(errors="replace"))
+
+
+def _project(headers: Message) -> str:
+    project = headers.get("Name", "").strip()
+    if not _PROJECT.fullmatch(project):
+        raise DamageError("has no valid Name in its METADATA")
+    return project
+
+
+def _version(headers: Message) -> Version:
+    try:
+        return Version(headers.get("Version", ""))
+    except ValueError as error:
+        raise DamageError("has no valid Version in its METADATA") from error
+
+
+def _check_wheel_version(headers: Message) -> None:
+    found = headers.get("Wheel-Version", "").strip()
+    if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,9})+", found):
+        raise DamageError("has no valid Wheel-Version in its WHEEL file")
+    if Version(found).major > 1:
+        raise DamageError(f"has Wheel-Version {found}, which installers refuse")
+
+
+def _tags(headers: Message) -> list[str]:
+    lines = [line.strip() for line in headers.get_all("Tag", [])]
+    if not lines or not all(map(_TAG.fullmatch, lines)):
+        raise DamageError("has no valid Tag in its WHEEL file")
+    if len(lines) > _MAX_TAG_LINES:
+        raise LimitError(f"has more than {_MAX_TAG_LINES} tags")
+    return [tag for line in lines for tag in single_tags(line)]

@@ -1,26 +1,25 @@
-"""Gives a wheel another local version: file name, METADATA, .dist-info and RECORD together."""
+"""Gives a wheel another local tag: file name, METADATA, .dist-info and RECORD together."""
 
-import csv
 import hashlib
-import io
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 from zipfile import ZipInfo
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
-from jaxwright.catalog.cuda import newest_cuda
+from jaxwright.catalog.accelerator import Accelerator, Cuda
 from jaxwright.catalog.install import CUDA_EXTRA
-from jaxwright.catalog.versions import Pair, parse_cuda, parse_cudnn
-from jaxwright.errors import InputError, UnsupportedError, WheelError
+from jaxwright.errors import InputError
 from jaxwright.system import files
-from jaxwright.wheel import metadata
-from jaxwright.wheel.archive import Writer
-from jaxwright.wheel.names import WheelName
+from jaxwright.wheel import claims, record, requirements
+from jaxwright.wheel.checking import Binary
+from jaxwright.wheel.metadata import set_header
+from jaxwright.wheel.names import MAX_NAME_LENGTH, WheelName
 from jaxwright.wheel.provenance import FILE_NAME as PROVENANCE_FILE
 from jaxwright.wheel.provenance import Provenance
-from jaxwright.wheel.reader import MAX_METADATA_BYTES, UNRECORDED, Binary, Wheel, has_cuda_support, record_hash
+from jaxwright.wheel.reader import Wheel
+from jaxwright.wheel.zipwriter import Writer
 
 DLL_FINDER = "_find_cuda.py"
 
@@ -32,122 +31,140 @@ class Changes:
     cuda: Version | None = None
     build: int = 0
     platform: str | None = None
-    # A wheel that is given provenance is one that we built. It also gets the cuda extra and the DLL finder.
+    # A CUDA wheel that is given provenance also gets the cuda extra and, for Windows, the DLL finder.
     provenance: Provenance | None = None
-
-    @classmethod
-    def typed(cls, cuda: str | None, cudnn: str | None, local: str | None) -> "Changes":
-        """A wheel exists already, so nothing is chosen for the user: a guess would be a false label."""
-        if local and not (cuda or cudnn):
-            return cls(local)
-        if local or not (cuda and cudnn):
-            raise InputError("The new tag is not clear.", "Give both --cuda and --cudnn, or else --local alone.")
-        toolkit, library = parse_cuda(cuda), parse_cudnn(cudnn)
-        if len(library.release) == 1:
-            raise InputError(f"cuDNN {library} lacks its minor version.", "Write it like 8.8.")
-        if toolkit.major not in newest_cuda(library):
-            raise UnsupportedError(f"There is no cuDNN {library} for CUDA {toolkit.major}.", "Check both versions.")
-        return cls(Pair(toolkit.major, library).tag, toolkit)
 
 
 class Retagged(NamedTuple):
     sha256: str
     metadata: bytes
     binaries: list[Binary]
+    provenance: Provenance | None
 
 
 def new_name(wheel: Wheel, changes: Changes) -> WheelName:
-    try:
-        version = Version(f"{wheel.version.public}+{changes.local.removeprefix('+')}")
-    except InvalidVersion as error:
+    old = wheel.true_name
+    name = old.with_build(changes.build)._replace(
+        version=Version(f"{wheel.version.public}+{changes.local}"), platform=changes.platform or old.platform
+    )
+    if (excess := len(str(name)) - MAX_NAME_LENGTH) > 0:
         raise InputError(
-            f"{changes.local} is not a valid local label.", "Use letters and digits, with dots between parts."
-        ) from error
-    name = wheel.true_name.with_build(changes.build)
-    return name._replace(version=version, platform=changes.platform or name.platform)
+            f"The label makes a file name of over {MAX_NAME_LENGTH} characters.", f"Shorten it by {excess} or more."
+        )
+    return name
 
 
 def retag(wheel: Wheel, changes: Changes, output: BinaryIO, unpack_to: Path | None = None) -> Retagged:
     """Checks the whole wheel while copying it. On an error, what `output` holds must be thrown away."""
     name = new_name(wheel, changes)
-    old_stem, new_stem = wheel.dist_info.removesuffix(".dist-info"), f"{name.project}-{name.version}"
-    info = f"{new_stem}.dist-info"
+    built = changes.provenance.inputs if changes.provenance else None
+    claims.check_against_statements(wheel, name.local_tag, built)
 
-    def renamed(member: str) -> str:
-        is_versioned = member.startswith((f"{old_stem}.dist-info/", f"{old_stem}.data/"))
-        return new_stem + member.removeprefix(old_stem) if is_versioned else member
+    copy = _Copy(wheel, name, Writer(output))
+    copy.written_anew = _members_written_anew(wheel, name, changes, copy.dist_info)
+    binaries = wheel.verify(copy.take, unpack_to)
+    claims.check_against_contents(wheel, name.local_tag, built, binaries)
+    sha256 = copy.finish()
+    metadata = copy.written_anew[f"{copy.dist_info}/METADATA"]
+    return Retagged(sha256, metadata, binaries, changes.provenance or wheel.provenance)
 
-    rewritten = _rewritten(wheel, name, changes, info)
-    dropped = {*rewritten, *(f"{info}/{file}" for file in UNRECORDED)}
-    writer = Writer(output)
-    rows: list[tuple[str, str, int | str]] = []
-    current: ZipInfo | None = None
 
-    def copy(member: ZipInfo | None, stored: bytes) -> None:
-        nonlocal current
-        if member is None or (target := renamed(member.filename)) in dropped:
+class _Copy:
+    """The new wheel: the old one's members as they are stored, then those written anew, then RECORD."""
+
+    def __init__(self, wheel: Wheel, name: WheelName, writer: Writer) -> None:
+        self._wheel = wheel
+        self._writer = writer
+        self._old_stem = wheel.dist_info.removesuffix(".dist-info")
+        self._new_stem = f"{name.project}-{name.version}"
+        self.dist_info = f"{self._new_stem}.dist-info"
+        self.written_anew: dict[str, bytes] = {}
+        self._unrecorded = record.unrecorded(self.dist_info)
+        self._rows: list[record.Row] = []
+        self._current: ZipInfo | None = None
+
+    def take(self, member: ZipInfo | None, stored: bytes) -> None:
+        if member is None:
             return
-        if member is not current:
-            current = member
-            writer.start(member, target)
+        target = self._renamed(member.filename)
+        if target in self.written_anew or target in self._unrecorded:
+            return
+        if member is not self._current:
+            self._current = member
+            self._writer.start(member, target)
             if not member.is_dir():
-                rows.append((target, wheel.record[member.filename], member.file_size))
-        writer.write(stored)
+                self._rows.append(record.Row(target, self._wheel.record[member.filename], member.file_size))
+        self._writer.write(stored)
 
-    binaries = wheel.verify(copy, unpack_to)
-    _refuse_contradiction(wheel, name, binaries)
+    def finish(self) -> str:
+        """Returns the sha256 of the whole."""
+        # Its date and permissions serve for the new members, so that the same input gives the same bytes.
+        like = self._wheel.archive.members[f"{self._wheel.dist_info}/METADATA"]
+        for target, content in self.written_anew.items():
+            self._writer.add(like, target, content)
+            content_hash = record.Hash.of("sha256", hashlib.sha256(content).digest())
+            self._rows.append(record.Row(target, content_hash, len(content)))
+        self._writer.add(like, f"{self.dist_info}/RECORD", record.write(self._rows, self.dist_info))
+        self._writer.finish()
+        return self._writer.digest.hexdigest()
 
-    like = wheel.archive.members[f"{wheel.dist_info}/METADATA"]
-    for target, content in rewritten.items():
-        writer.add(like, target, content)
-        rows.append((target, record_hash("sha256", hashlib.sha256(content).digest()), len(content)))
-    record = io.StringIO()
-    csv.writer(record, lineterminator="\n").writerows([*rows, (f"{info}/RECORD", "", "")])
-    writer.add(like, f"{info}/RECORD", record.getvalue().encode())
-    writer.finish()
-    return Retagged(writer.digest.hexdigest(), rewritten[f"{info}/METADATA"], binaries)
+    def _renamed(self, member: str) -> str:
+        if member.startswith((f"{self._old_stem}.dist-info/", f"{self._old_stem}.data/")):
+            return self._new_stem + member.removeprefix(self._old_stem)
+        return member
 
 
-def _rewritten(wheel: Wheel, name: WheelName, changes: Changes, info: str) -> dict[str, bytes]:
-    """The members that are written anew. jaxlib/version.py is never one: its parser breaks on a local tag."""
+def _members_written_anew(wheel: Wheel, name: WheelName, changes: Changes, dist_info: str) -> dict[str, bytes]:
+    """jaxlib/version.py is never one: its parser breaks on a local tag."""
+    provenance = changes.provenance or wheel.provenance
+    accelerator = claims.stated_accelerator(name, provenance)
+    if changes.cuda:
+        accelerator = claims.most_exact([accelerator, Cuda(changes.cuda)])
+    # A plugin and a current jaxlib find NVIDIA's packages in upstream's own way.
+    has_own_way = name.partner or claims.leaves_gpu_to_plugin(name)
+    equips_for_cuda = bool(changes.provenance) and isinstance(accelerator, Cuda) and not has_own_way
+
     members: dict[str, bytes] = {}
-    built = changes.provenance or wheel.provenance
-    cuda = Version(built.inputs.cuda) if built and built.inputs.cuda else changes.cuda
-    text = metadata.set_header(wheel.metadata, "Version", [str(name.version)])
-    original = [" ".join(line.split()) for line in wheel.headers.get_all("Requires-Dist", [])]
-    requirements = metadata.bounded(original, name.version, cuda) if name.project == "jaxlib" else original
+    if equips_for_cuda and name.system == "windows":
+        members |= _dll_finder(wheel, name.project)
+    # Provenance of an older format holds private paths, which a wheel of a new name must not pass on.
+    if provenance and (changes.provenance or name != wheel.true_name):
+        members[f"{dist_info}/{PROVENANCE_FILE}"] = provenance.to_json().encode()
+    members[f"{dist_info}/METADATA"] = _metadata(wheel, name, accelerator, equips_for_cuda)
+    members[f"{dist_info}/WHEEL"] = _wheel_file(wheel, name, changes)
+    return members
 
-    if changes.provenance and cuda and name.pair and name.pair.cudnn:
-        requirements = [*requirements, *metadata.cuda_extra(cuda, name.pair.cudnn)]
-        text = metadata.set_header(text, "Provides-Extra", [*wheel.headers.get_all("Provides-Extra", []), CUDA_EXTRA])
-        if name.system == "windows":
-            start = f"{name.project}/__init__.py"
-            members[f"{name.project}/{DLL_FINDER}"] = (files.shipped("templates") / DLL_FINDER).read_bytes()
-            added = f"\nfrom . import {DLL_FINDER.removesuffix('.py')}\n"
-            members[start] = wheel.archive.read(start, MAX_METADATA_BYTES) + added.encode()
-    if requirements != original:
-        text = metadata.set_header(text, "Requires-Dist", requirements)
-    if changes.provenance:
-        members[f"{info}/{PROVENANCE_FILE}"] = changes.provenance.to_json().encode()
 
-    wheel_file = metadata.set_header(wheel.read_info("WHEEL"), "Build", [name.build] if name.build else [])
+def _dll_finder(wheel: Wheel, package: str) -> dict[str, bytes]:
+    finder, start = f"{package}/{DLL_FINDER}", f"{package}/__init__.py"
+    if finder in wheel.archive.members:
+        return {}
+    import_line = f"\nfrom . import {DLL_FINDER.removesuffix('.py')}\n"
+    return {
+        finder: (files.shipped("templates") / DLL_FINDER).read_bytes(),
+        start: wheel.read(start) + import_line.encode(),
+    }
+
+
+def _metadata(wheel: Wheel, name: WheelName, accelerator: Accelerator | None, adds_cuda_extra: bool) -> bytes:
+    text = set_header(wheel.metadata, "Version", [str(name.version)])
+    required = wheel.requirements
+    if name.role == "jaxlib":
+        required = requirements.of_jaxlib(required, name.version, accelerator)
+    elif name.role == "plugin":
+        required = requirements.of_plugin(required, name, accelerator)
+
+    extras = wheel.headers.get_all("Provides-Extra", [])
+    if adds_cuda_extra and CUDA_EXTRA not in extras and (packages := requirements.cuda_extra(accelerator)):
+        required = [*required, *packages]
+        text = set_header(text, "Provides-Extra", [*extras, CUDA_EXTRA])
+    if required != wheel.requirements:
+        text = set_header(text, "Requires-Dist", required)
+    return text
+
+
+def _wheel_file(wheel: Wheel, name: WheelName, changes: Changes) -> bytes:
+    text = set_header(wheel.read_info("WHEEL"), "Build", filter(None, [name.build]))
     if changes.platform:
-        wheel_file = metadata.set_header(wheel_file, "Tag", name.tags)
-    return members | {f"{info}/METADATA": text, f"{info}/WHEEL": wheel_file}
-
-
-def _refuse_contradiction(wheel: Wheel, name: WheelName, binaries: list[Binary]) -> None:
-    label, claimed = name.version.local or "", Pair.of_tag(name.version.local)
-    refusal = f"{wheel.path.name} cannot be tagged +{label}"
-    if claimed and not has_cuda_support(binaries):
-        raise WheelError(f"{refusal}: it holds no GPU code.", "Tag it with --local cpu, or build it with --cudnn.")
-    if label.partition(".")[0] == "cpu" and has_cuda_support(binaries):
-        raise WheelError(f"{refusal}: it holds GPU code.", "Name its pair with --cuda and --cudnn.")
-    known = name._replace(version=Version("0")).pair
-    if wheel.provenance and (inputs := wheel.provenance.inputs).cuda and inputs.cudnn:
-        known = Pair(Version(inputs.cuda).major, Version(inputs.cudnn))
-    if claimed and known:
-        wrong_cudnn = claimed.cudnn and known.cudnn and claimed.cudnn.release[:2] != known.cudnn.release[:2]
-        if claimed.line not in (None, known.line) or wrong_cudnn:
-            built_for = f"CUDA {known.line}" + (f" and cuDNN {known.cudnn}" if known.cudnn else "")
-            raise WheelError(f"{refusal}: it was built for {built_for}.", "Give that pair, or build the one you want.")
+        text = set_header(text, "Tag", name.tags)
+    return text

@@ -7,39 +7,48 @@ from jaxwright.cli.command import Json, command
 from jaxwright.cli.terminal import Terminal
 from jaxwright.settings import Settings
 
-WheelFile = Annotated[Path, "The wheel's file."]
-
 
 @command("wheels", "index_url", "cuda_path")
 def retag(
     settings: Settings,
     terminal: Terminal,
-    wheel: WheelFile,
+    wheel: Annotated[tuple[Path, ...], "The wheel's file. Repeat it for several, as for a plugin and its pjrt."],
     cuda: Annotated[str | None, "The CUDA that it was built with."] = None,
     cudnn: Annotated[str | None, "The cuDNN that it was built with."] = None,
-    local: Annotated[str | None, "A label, such as cpu, in place of a pair."] = None,
-    rebuild: Annotated[bool, "If the index has this name with other bytes, use the next build tag."] = False,
+    rocm: Annotated[str | None, "The ROCm that it was built with."] = None,
+    local: Annotated[str | None, "A label to end the local tag, or a whole tag such as cpu or cpu.noavx."] = None,
+    rebuild: Annotated[bool, "Replace the listed wheel of this name, by the next build tag."] = False,
     json: Json = False,
 ) -> None:
-    """Put a copy of a wheel into the index under a new local tag. The file stays as it is."""
+    """Put a copy of each wheel into the index under a new local tag. The files stay as they are."""
+    from contextlib import ExitStack
+
     from jaxwright.index.adding import add_retagged
     from jaxwright.index.folder import editing
     from jaxwright.wheel.reader import open_wheel
-    from jaxwright.wheel.retag import Changes
+    from jaxwright.wheel.retag import new_name
+    from jaxwright.wheel.tagging import Wanted, changes_for, refuse_halves
 
-    changes = Changes.typed(cuda, cudnn, local)
-    with open_wheel(wheel) as opened, editing(settings, terminal) as index:
-        entry = add_retagged(index, opened, changes, rebuild)
+    wanted = Wanted.typed(cuda, cudnn, rocm, local)
+    with ExitStack() as stack:
+        opened = [stack.enter_context(open_wheel(path)) for path in dict.fromkeys(wheel)]
+        changes = changes_for(opened, wanted)
+        index = stack.enter_context(editing(settings, terminal))
+        refuse_halves(list(map(new_name, opened, changes)), [entry.name for entry in index.listed.values()])
+        entries = [add_retagged(index, one, change, rebuild) for one, change in zip(opened, changes, strict=True)]
     for problem in index.rejected:
         terminal.warn(f"Not listed: {problem.cause}")
+    results = [{"wheel": settings.wheels / entry.path, "sha256": entry.sha256} for entry in entries]
     if json:
-        terminal.json({"wheel": settings.wheels / entry.path, "sha256": entry.sha256})
+        terminal.json({**results[0], "wheels": results})
     else:
-        terminal.out(str(settings.wheels / entry.path))
+        terminal.out("\n".join(str(result["wheel"]) for result in results))
 
 
 @command("cuda_path", read_only=True)
-def inspect(settings: Settings, terminal: Terminal, wheel: WheelFile, json: Json = False) -> None:
+def inspect(
+    settings: Settings, terminal: Terminal, wheel: Annotated[Path, "The wheel's file."], json: Json = False
+) -> None:
     """Check a wheel, and show what it was built for and what it needs."""
     from dataclasses import asdict
 

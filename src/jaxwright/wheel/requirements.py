@@ -1,0 +1,97 @@
+"""What a retagged wheel requires."""
+
+from collections.abc import Iterable
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from jaxwright.catalog import install
+from jaxwright.catalog.accelerator import Accelerator, Cuda
+from jaxwright.wheel.names import WheelName, normalized
+
+# By project, as a file name spells it.
+_Specifiers = dict[str, SpecifierSet]
+
+
+def of_jaxlib(original: list[str], version: Version, accelerator: Accelerator | None) -> list[str]:
+    """With the upper bounds that upstream left out, and with NVIDIA's packages of the wheel's own CUDA."""
+    bounds = _specifiers(install.bounds(version))
+    if Version(version.base_version) <= install.LAST_WITH_CUDNN_8:
+        bounds |= _specifiers(["nvidia-cudnn-cu11<9", "nvidia-cudnn-cu12<9"])
+    exact: _Specifiers = {}
+    if isinstance(accelerator, Cuda) and accelerator.version and accelerator.cudnn:
+        exact[_cudnn_project(accelerator)] = SpecifierSet(install.cudnn_range(accelerator.cudnn))
+        if len(accelerator.version.release) > 1:
+            exact |= _specifiers(install.nvidia_packages(accelerator.version, accelerator.cudnn))
+    return [_rewrite(text, exact, bounds) for text in original]
+
+
+def of_plugin(original: list[str], name: WheelName, accelerator: Accelerator | None) -> list[str]:
+    """With its own pjrt by full version, since any local tag would satisfy upstream's pin."""
+    assert name.partner
+    pjrt = name.partner.replace("_", "-")
+    if specifier_of(original, name.partner) is None:
+        original = [pjrt, *original]
+    exact = _specifiers([f"{pjrt}=={name.version}"])
+    bounds: _Specifiers = {}
+    if isinstance(accelerator, Cuda) and accelerator.cudnn:
+        # A build may use a cuDNN that upstream's fixed range leaves out. Otherwise both ranges hold.
+        ours = bounds if cudnn_required_instead(original, accelerator) is None else exact
+        ours[_cudnn_project(accelerator)] = SpecifierSet(install.cudnn_range(accelerator.cudnn))
+    return [_rewrite(text, exact, bounds) for text in original]
+
+
+def cuda_extra(accelerator: Accelerator | None) -> list[str]:
+    """Empty unless the CUDA and the cuDNN are known, and NVIDIA has pip packages for them."""
+    if not (isinstance(accelerator, Cuda) and accelerator.version and accelerator.cudnn):
+        return []
+    packages = install.nvidia_packages(accelerator.version, accelerator.cudnn)
+    return [f'{package}; extra == "{install.CUDA_EXTRA}"' for package in packages]
+
+
+def cudnn_required_instead(requirements: list[str], cuda: Cuda) -> SpecifierSet | None:
+    """The cuDNN that the requirements ask for, if no release of this one is among them."""
+    required = specifier_of(requirements, _cudnn_project(cuda))
+    if not (required and cuda.cudnn):
+        return None
+    # NVIDIA's versions have four parts: 9.10 may be 9.10.2.21.
+    if any(version in required for version in (cuda.cudnn, Version(f"{cuda.cudnn}.9999"))):
+        return None
+    return required
+
+
+def specifier_of(requirements: list[str], project: str) -> SpecifierSet | None:
+    for requirement in filter(None, map(_parse, requirements)):
+        if normalized(requirement.name) == project:
+            return requirement.specifier
+    return None
+
+
+def _cudnn_project(cuda: Cuda) -> str:
+    return f"nvidia_cudnn_cu{cuda.line}"
+
+
+def _specifiers(requirements: Iterable[str]) -> _Specifiers:
+    return {normalized(parsed.name): parsed.specifier for parsed in map(Requirement, requirements)}
+
+
+def _parse(text: str) -> Requirement | None:
+    try:
+        return Requirement(text)
+    except InvalidRequirement:
+        return None
+
+
+def _rewrite(text: str, exact: _Specifiers, bounds: _Specifiers) -> str:
+    """`exact` takes the place of what a requirement says, and `bounds` adds to it."""
+    requirement = _parse(text)
+    if not requirement:
+        return text
+    project = normalized(requirement.name)
+    bounded = requirement.specifier & bounds.get(project, SpecifierSet())
+    specifier = exact.get(project, bounded)
+    if specifier == requirement.specifier:
+        return text
+    requirement.specifier = specifier
+    return str(requirement)

@@ -1,0 +1,138 @@
+"""Chooses the local tag for a wheel that someone else built: what the user says, and what the wheel says."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from packaging.version import InvalidVersion, Version
+
+from jaxwright.catalog.accelerator import CPU, Accelerator, Cuda, Rocm
+from jaxwright.catalog.cuda import newest_cuda
+from jaxwright.catalog.localtag import USUAL_CPU_FEATURES, LocalTag
+from jaxwright.catalog.versions import parse_cuda, parse_cudnn
+from jaxwright.errors import InputError, UnsupportedError
+from jaxwright.system import files
+from jaxwright.wheel import claims
+from jaxwright.wheel.binaries import held_accelerator
+from jaxwright.wheel.names import MAX_NAME_LENGTH, WheelName, parse_name
+from jaxwright.wheel.provenance import Origin, Provenance
+from jaxwright.wheel.reader import Wheel
+from jaxwright.wheel.retag import Changes, new_name
+
+_UNCLEAR = InputError("The new tag is not clear.", "Give both --cuda and --cudnn, or --rocm, or --local.")
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What was asked for. The rest of the tag comes from each wheel."""
+
+    tag: LocalTag
+    # How --local spelt the whole tag, if it did.
+    spelling: str | None = None
+
+    @classmethod
+    def typed(cls, cuda: str | None, cudnn: str | None, rocm: str | None, local: str | None) -> "Wanted":
+        """A wheel exists already, so nothing is chosen for the user: a guess would be a false label."""
+        accelerator = _typed_accelerator(cuda, cudnn, rocm)
+        spelling = _typed_local(local) if local else None
+        tag = LocalTag.read(spelling)
+        says_it_twice = accelerator and tag.accelerator
+        if says_it_twice or not (accelerator or local):
+            raise _UNCLEAR
+        if accelerator:
+            tag, spelling = replace(tag, accelerator=accelerator), None
+        if isinstance(tag.accelerator, Cuda):
+            _refuse_unknown_pair(tag.accelerator)
+        return cls(tag, spelling)
+
+
+def changes_for(wheels: Sequence[Wheel], wanted: Wanted) -> list[Changes]:
+    """One for each wheel. Whatever can be refused without reading a wheel whole is refused here."""
+    with_plugins = {wheel.version.public for wheel in wheels if wheel.true_name.partner}
+    chosen = []
+    for wheel in wheels:
+        tag = wanted.tag
+        if wheel.version.public in with_plugins and claims.leaves_gpu_to_plugin(wheel.true_name):
+            # The GPU that was named is the plugin's.
+            own = _own_tag(wheel).accelerator
+            tag = replace(tag, accelerator=own or CPU, gpus=())
+        changes = _changes(wheel, tag, wanted.spelling)
+        claims.check_against_statements(wheel, new_name(wheel, changes).local_tag, built=None)
+        chosen.append(changes)
+    return chosen
+
+
+def refuse_halves(names: Sequence[WheelName], listed: Iterable[WheelName]) -> None:
+    """A plugin requires its own pjrt by full version, so neither is of use without the other."""
+    available = [*names, *listed]
+    for name in names:
+        if name.partner and not any(map(name.goes_with, available)):
+            raise InputError(
+                f"{name} would be listed without its {name.partner} {name.version}, and they only work together.",
+                f"Give the {name.partner} wheel of the same build in the same command.",
+            )
+
+
+def _changes(wheel: Wheel, wanted: LocalTag, spelling: str | None) -> Changes:
+    own = _own_tag(wheel)
+    cpu_features = wanted.cpu_features
+    if cpu_features == USUAL_CPU_FEATURES:
+        cpu_features = own.cpu_features
+    accelerator = claims.most_exact([wanted.accelerator, own.accelerator])
+    tag = LocalTag(accelerator, cpu_features, wanted.gpus or own.gpus, wanted.label or own.label)
+
+    local = spelling if spelling and LocalTag.read(spelling) == tag else str(tag)
+    if LocalTag.read(local).label != tag.label:
+        raise InputError(
+            f"In +{local}, the label {tag.label} would be read as part of a version.",
+            "Start it with a word of your own, such as myfix.",
+        )
+    cuda = accelerator.version if isinstance(accelerator, Cuda) else None
+    if not _needs_mending(wheel, accelerator):
+        return Changes(local, cuda)
+    origin = Origin("retagged", str(wheel.true_name), files.sha256(wheel.path), cuda=str(cuda) if cuda else None)
+    return Changes(local, cuda, provenance=Provenance(origin=origin))
+
+
+def _own_tag(wheel: Wheel) -> LocalTag:
+    """All that the wheel says of itself. A wheel that was only renamed says it in its file's name."""
+    named = parse_name(wheel.path.name)
+    tag = LocalTag.read(wheel.version.local or (named and named.version.local))
+    if wheel.inputs:
+        return replace(tag, cpu_features=wheel.inputs.cpu_features)
+    return tag
+
+
+def _needs_mending(wheel: Wheel, accelerator: Accelerator | None) -> bool:
+    """A jaxlib for Windows and CUDA finds no CUDA by itself, unless jaxwright has been at it."""
+    name = wheel.true_name
+    if wheel.provenance or (name.role, name.system) != ("jaxlib", "windows"):
+        return False
+    return isinstance(accelerator or held_accelerator(wheel.glance()), Cuda)
+
+
+def _typed_accelerator(cuda: str | None, cudnn: str | None, rocm: str | None) -> Accelerator | None:
+    if not (cuda or cudnn):
+        return Rocm(Version(rocm)) if rocm else None
+    if rocm or not (cuda and cudnn):
+        raise _UNCLEAR
+    library = parse_cudnn(cudnn)
+    if len(library.release) == 1:
+        raise InputError(f"cuDNN {library} lacks its minor version.", "Write it like 8.8.")
+    return Cuda(parse_cuda(cuda), library)
+
+
+def _typed_local(text: str) -> str | None:
+    """As installers spell it."""
+    if len(text) > MAX_NAME_LENGTH:
+        raise InputError(f"The label makes a file name of over {MAX_NAME_LENGTH} characters.", "Shorten it.")
+    try:
+        return Version(f"0+{text.removeprefix('+')}").local
+    except InvalidVersion as error:
+        raise InputError(
+            f"{text} is not a valid local label.", "Use letters and digits, with dots between parts."
+        ) from error
+
+
+def _refuse_unknown_pair(cuda: Cuda) -> None:
+    if cuda.line and cuda.cudnn and cuda.line not in newest_cuda(cuda.cudnn):
+        raise UnsupportedError(f"There is no cuDNN {cuda.cudnn} for CUDA {cuda.line}.", "Check both versions.")
