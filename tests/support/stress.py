@@ -72,3 +72,7 @@ def race(jaxwright, writers=6):
     said = [process.communicate() for process in running]
     assert sorted(process.returncode for process in running) == [0] * (writers + 1) + [9], said
     assert len(assert_readable(folder)) == writers
+
+
+def snapshot(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}

@@ -3,173 +3,366 @@
 import json
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 
-from jaxwright.errors import FileError, ListingError, Problem, WheelError, suggest
-from jaxwright.index import ledger, pages
-from jaxwright.index.intake import Reading, read_wheel
-from jaxwright.index.ledger import TESTED, Entry
-from jaxwright.settings import Settings
-from jaxwright.system import files
-from jaxwright.system.report import Reporter
-from jaxwright.wheel.names import WheelName
+from msgspec.structs import replace
 
+from jaxwright.errors import JaxwrightError, ListingError, Problem
+from jaxwright.index import ledger, pages, recovery, scanning, storage
+from jaxwright.index.checking import Checked, FindCuobjdump
+from jaxwright.index.ledger import Entry, Ledger
+from jaxwright.index.ledger import builds_of as versions_of
+from jaxwright.index.locking import locked
+from jaxwright.index.remedies import task_line
+from jaxwright.index.scanning import Stamp
+from jaxwright.settings import Settings
+from jaxwright.system import files, schema
+from jaxwright.system.report import Reporter
+
+__all__ = ["REMOVED", "Index", "editing", "previewing", "versions_of"]
+
+# Where a removed wheel's file waits until the user deletes it.
+REMOVED = ".removed"
 # What each file looked like when it was last read. Deleting it costs only time.
 _SEEN = ".seen.json"
+# The wheels that are being added together, until the ledger has them.
+_ADDING = ".adding.json"
 # For a mended wheel whose name is taken by the renamed one that it came from.
 _SPARE_FOLDER = "retagged"
 
+# A stamp and then a sha256, by path.
+_Seen = dict[str, tuple[int, int, int, int, str]]
 
-def versions_of(name: WheelName, entries: Iterable[Entry]) -> list[Entry]:
-    """Those that differ from `name` only in their build tag, oldest first."""
-    same = [entry for entry in entries if entry.name.with_build(0) == name.with_build(0)]
-    return sorted(same, key=lambda entry: entry.name.build_number)
+
+def no_cuobjdump() -> None:
+    """Without it, the GPU code of a wheel that does not state its own is not known."""
 
 
 class Index:
-    def __init__(self, settings: Settings) -> None:
-        self.settings, self.folder = settings, settings.wheels
-        # Both by file name. The ledger also remembers wheels that are gone.
-        self.ledger = ledger.read(self.folder / ledger.FILE_NAME)
+    def __init__(self, folder: Path, reporter: Reporter, index_url: str | None, find_cuobjdump: FindCuobjdump) -> None:
+        self.folder, self.reporter, self.find_cuobjdump = folder, reporter, find_cuobjdump
+        self._stored = self._ledger_bytes()
+        loaded = recovery.load(folder, str(folder))
+        # Both by file name. The ledger also remembers wheels that are gone or removed.
+        self.ledger = loaded.ledger.entries
         self.listed: dict[str, Entry] = {}
         self.rejected: list[Problem] = []
-        self._seen: dict[str, list[object]] = {}
+        self.addresses = replace(loaded.ledger.addresses, index_url=index_url or loaded.ledger.addresses.index_url)
 
-    def refresh(self, reporter: Reporter, recheck: bool) -> None:
-        """Lists every good wheel in the folder, reading only those that are new or changed."""
-        before = {}
-        with suppress(OSError, ValueError, TypeError):
-            before = {} if recheck else dict(json.loads((self.folder / _SEEN).read_bytes()))
+        self._seen: _Seen = {}
+        # Installers read jaxlib-1.0+CPU as jaxlib-1.0+cpu, so a name is taken in every spelling.
+        self._spellings = {entry.name: entry.file_name for entry in self.ledger.values()}
+        self._unwritten_metadata: dict[str, bytes] = {}
+        # The paths of all good files, a second copy and a removed wheel included, by file name.
+        self._paths: dict[str, list[str]] = {}
+
+        self._checked_projects = self._projects()
+        pages.refuse_foreign(folder, self._checked_projects, str(folder))
+        if loaded.recovered and not loaded.records:
+            count = len(loaded.recovered)
+            reporter.warn(f"The ledger was lost, cut or edited. Wheels recovered from the other files there: {count}.")
+
+    # Bringing it up to date
+
+    def refresh(self, wheels: dict[str, Stamp], recheck: bool) -> None:
+        """Lists every good wheel, reading only those that are new or changed."""
+        before = self._read_seen()
+        self._refuse_lost_ledger(before.keys() & wheels.keys())
+        mended = self._mended()
         unread = {}
-        for path, stamp in sorted(_wheel_files(self.folder).items()):
+        for path, stamp in wheels.items():
+            *old_stamp, sha256 = before.get(path, ("",))
             entry = self.ledger.get(path.rpartition("/")[2])
-            if entry and before.get(path) == [*stamp, entry.sha256] and self._has_metadata(path, entry):
+            if recheck or tuple(old_stamp) != stamp:
+                unread[path] = stamp
+            elif entry and entry.sha256 == sha256 and self._is_complete(entry, path):
                 self._list(replace(entry, path=path), stamp)
+            elif sha256 in mended and not (entry and entry.sha256 == sha256):
+                self._seen[path] = before[path]
             else:
                 unread[path] = stamp
-        for done, (path, outcome) in enumerate(zip(unread, self._read_all(list(unread)), strict=True), 1):
-            if len(unread) > 1:
-                reporter.progress("wheels read", done, len(unread))
-            try:
-                if not isinstance(outcome, Reading):
-                    raise outcome
-                self._accept(outcome.at(path), unread[path])
-            except (WheelError, ListingError, FileError) as error:
-                self.rejected.append(Problem(path, error.cause, error.remedy))
 
-    def add(self, whole_file: Path, reading: Reading, tested: str = "untested") -> Entry:
-        """Moves a checked file, which is already on this drive, to its name."""
-        name = reading.entry.file_name
-        self._check_against_ledger(reading.entry)
-        if name not in self.listed:
-            path = self.place_for(name)
-            (self.folder / path).parent.mkdir(exist_ok=True)
-            files.replace(whole_file, self.folder / path)
-            self._accept(reading.at(path), _stamp((self.folder / path).stat()))
-        furthest = max(self.listed[name].tested, tested, key=list(TESTED).index)
-        return self._update(replace(self.listed[name], tested=furthest))
+        outcomes = scanning.check_all(self.folder, unread, self.find_cuobjdump)
+        for done, (path, outcome) in enumerate(outcomes, 1):
+            if len(unread) > 1:
+                self.reporter.progress("wheels read", done, len(unread))
+            try:
+                if isinstance(outcome, JaxwrightError):
+                    raise outcome
+                storage.refuse_unstorable(outcome.entry, path)
+                self._refuse_name(outcome.entry)
+            except JaxwrightError as error:
+                self._reject(path, unread[path], error, mended)
+                continue
+            self._refuse_foreign_page(outcome.entry)
+            self._accept(outcome, path, unread[path])
+
+    def _read_seen(self) -> _Seen:
+        with suppress(OSError, ValueError):
+            return schema.convert(json.loads((self.folder / _SEEN).read_bytes()), _Seen)
+        return {}
+
+    def _refuse_lost_ledger(self, seen_before: set[str]) -> None:
+        if seen_before and not self.ledger:
+            raise ListingError(
+                f"{self.folder} has been an index, but its ledger and pages are gone, and with them any yanks.",
+                f"Restore {ledger.FILE_NAME} from a backup or from the host. To start anew, delete {_SEEN} there.",
+            )
+
+    def _mended(self) -> set[str]:
+        """The hashes of the files that a wheel here was made from."""
+        originals = {entry.origin.sha256 for entry in self.ledger.values() if entry.origin}
+        return originals.union(*(entry.mends for entry in self.ledger.values()))
+
+    def _is_complete(self, entry: Entry, path: str) -> bool:
+        """An entry of format 1, or from the pages, lacks facts that only its wheel has."""
+        metadata = self.folder / f"{path}.metadata"
+        return bool(entry.contents_sha256) and metadata.is_file() and files.sha256(metadata) == entry.metadata_sha256
+
+    def _reject(self, path: str, stamp: Stamp, error: JaxwrightError, mended: set[str]) -> None:
+        """A file whose mended copy is in the index needs nothing more."""
+        with suppress(OSError):
+            if mended and stamp.size and (sha256 := files.sha256(self.folder / path)) in mended:
+                self._seen[path] = (*stamp, sha256)
+                return
+        self.rejected.append(Problem(path, error.cause, error.remedy))
+
+    def _accept(self, checked: Checked, path: str, stamp: Stamp) -> None:
+        entry = replace(checked.entry, path=path)
+        if known := self.ledger.get(entry.file_name):
+            entry = replace(ledger.merged(entry, known), mends=known.mends, clash=known.clash)
+        else:
+            entry = replace(entry, listed_time=round(time.time()))
+        self._unwritten_metadata[entry.metadata_path] = checked.metadata
+        self._list(entry, stamp)
+
+    def _list(self, entry: Entry, stamp: Stamp) -> None:
+        self._seen[entry.path] = (*stamp, entry.sha256)
+        paths = self._paths.setdefault(entry.file_name, [])
+        paths.append(entry.path)
+        # Of two identical copies, the first is listed.
+        self._update(replace(entry, path=paths[0]))
+
+    def _update(self, entry: Entry) -> Entry:
+        name = entry.file_name
+        self.ledger[name] = entry
+        self._spellings.setdefault(entry.name, name)
+        if name in self._paths and not entry.removed:
+            self.listed[name] = entry
+        else:
+            self.listed.pop(name, None)
+        return entry
+
+    # What it does not take
+
+    def _refuse_name(self, entry: Entry) -> None:
+        name = entry.file_name
+        known = self.ledger.get(name) or self.ledger.get(self._spellings.get(entry.name, name))
+        if known and known.sha256 != entry.sha256:
+            raise ListingError(
+                f"{known.file_name} was listed with other bytes, and lock files may hold that hash ({known.sha256}).",
+                "Give this one a name of its own, with retag --local LABEL. "
+                "Only if it is to replace the listed one on every machine, retag it with --rebuild.",
+            )
+
+    def _refuse_foreign_page(self, entry: Entry) -> None:
+        if entry.name.project not in self._checked_projects:
+            pages.refuse_foreign(self.folder, [entry.name.project], str(self.folder))
+            self._checked_projects.add(entry.name.project)
+
+    def refuse_withdrawn(self, entry: Entry) -> None:
+        """Adding the same wheel again must neither pass for success, nor quietly undo a decision."""
+        if entry.removed:
+            task, state = "remove", "was removed"
+        elif entry.yanked is not None:
+            task, state = "yank", "is yanked"
+        else:
+            return
+        undo = task_line(self.folder, task, "--undo", "--wheel", entry.file_name)
+        raise ListingError(
+            f"This is the same wheel as {entry.file_name}, which {state}.", f"If it is good after all, run: {undo}"
+        )
 
     def place_for(self, name: str) -> str:
         """A file that is not listed is never replaced."""
         for path in (name, f"{_SPARE_FOLDER}/{name}"):
-            if not (self.folder / path).exists():
+            if not os.path.lexists(self.folder / path):
                 return path
         raise ListingError(f"{self.folder / path} is in the way, and is not listed.", "Move it elsewhere.")
 
-    def yank(self, name: str, reason: str | None) -> Entry:
-        """A reason of None undoes the yank. A wheel that was deleted here may still be published."""
-        if name not in self.ledger:
-            remedy = suggest(name, list(self.ledger)[:500]) if self.ledger else "Check --wheels."
-            raise ListingError(f"{name} is not in the index {self.folder}.", remedy)
-        entry = self.ledger[name] = replace(self.ledger[name], yanked=reason, yank_time=time.time())
-        return self._update(entry) if name in self.listed else entry
+    # Changing it
 
-    def save(self) -> None:
-        # The ledger goes first: a name must be bound to its bytes before any page shows it.
-        files.write(self.folder / ledger.FILE_NAME, ledger.to_text(self.ledger.values()))
-        files.write(self.folder / _SEEN, json.dumps(self._seen), durable=False)
-        projects = {entry.name.project for entry in self.ledger.values()}
-        pages.write(self.folder, list(self.listed.values()), projects, self.settings.index_url)
+    def add(self, wheels: Sequence[Checked], tested: str = "untested") -> list[Entry]:
+        """Moves checked files, which are on this drive already, to their names: all of them, or none."""
+        for wheel in wheels:
+            storage.refuse_unstorable(wheel.entry, wheel.entry.path)
+            self._refuse_name(wheel.entry)
+            self._refuse_foreign_page(wheel.entry)
+            if known := self.ledger.get(wheel.entry.file_name):
+                self.refuse_withdrawn(known)
+        new = [wheel for wheel in wheels if wheel.entry.file_name not in self.listed]
+        places = {self.place_for(wheel.entry.file_name): wheel for wheel in new}
 
-    def _read_all(self, paths: list[str]) -> Iterator[Reading | WheelError | FileError]:
-        def read(path: str) -> Reading | WheelError | FileError:
-            try:
-                return read_wheel(self.folder / path, self.settings)
-            except WheelError as error:
-                return error
-            except OSError as error:
-                return FileError.of(error)
+        together = len(places) > 1
+        if together:
+            hashes = {path: wheel.entry.sha256 for path, wheel in places.items()}
+            files.write(self.folder / _ADDING, json.dumps(hashes))
+        try:
+            for path, wheel in places.items():
+                files.write(self.folder / f"{path}.metadata", wheel.metadata, durable=False)
+                files.replace(wheel.file, self.folder / path)
+        except BaseException:
+            self.take_back_half_added()
+            raise
 
-        # Threads only pay where inflating and hashing, which release the GIL, are most of the work.
-        if len(paths) < 2 or sum((self.folder / path).stat().st_size for path in paths) < len(paths) << 20:
-            yield from map(read, paths)
+        for path, wheel in places.items():
+            self._accept(wheel, path, Stamp.of(self.folder / path))
+        added = [self._tested(wheel.entry.file_name, tested) for wheel in wheels]
+        if together:
+            self._save_ledger()
+            (self.folder / _ADDING).unlink()
+        return added
+
+    def _tested(self, name: str, tested: str) -> Entry:
+        entry = self.ledger[name]
+        return self._update(replace(entry, tested=ledger.further(entry.tested, tested)))
+
+    def take_back_half_added(self) -> None:
+        """These are copies of ours, and whoever was adding them still has the originals."""
+        journal = self.folder / _ADDING
+        if not journal.exists():
             return
-        from concurrent.futures import ThreadPoolExecutor
+        for path, sha256 in json.loads(journal.read_bytes()).items():
+            file = self.folder / path
+            if file.name not in self.ledger and file.is_file() and files.sha256(file) == sha256:
+                file.unlink()
+        journal.unlink()
 
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-            yield from pool.map(read, paths)
-
-    def _check_against_ledger(self, entry: Entry) -> None:
-        if (known := self.ledger.get(entry.file_name)) and known.sha256 != entry.sha256:
-            raise ListingError(
-                f"{entry.file_name} was listed with other bytes, and lock files may hold that hash ({known.sha256}).",
-                "Put the listed file back, or retag this one with --rebuild to give it the next build tag.",
-            )
-
-    def _accept(self, reading: Reading, stamp: list[int]) -> None:
-        entry = reading.entry
-        self._check_against_ledger(entry)
-        if known := self.ledger.get(entry.file_name):
-            entry = replace(known, path=entry.path, gpus=known.gpus if entry.gpus is None else entry.gpus)
-        files.write(self.folder / f"{entry.path}.metadata", reading.metadata, durable=False)
-        self._list(entry, stamp)
-
-    def _list(self, entry: Entry, stamp: list[int]) -> None:
-        self._seen[entry.path] = [*stamp, entry.sha256]
-        # Of two identical copies, one is listed.
-        if entry.file_name not in self.listed:
-            self._update(entry)
-
-    def _update(self, entry: Entry) -> Entry:
-        self.ledger[entry.file_name] = self.listed[entry.file_name] = entry
+    def note_source(self, entry: Entry, source: Path) -> Entry:
+        """A rejected file in this folder that `entry` was made from is no longer a problem."""
+        for problem in self.rejected:
+            file = self.folder / problem.subject
+            if file.exists() and file.samefile(source):
+                self.rejected.remove(problem)
+                return self._update(replace(entry, mends=(*entry.mends, files.sha256(source))))
         return entry
 
-    def _has_metadata(self, path: str, entry: Entry) -> bool:
-        sidecar = self.folder / f"{path}.metadata"
-        return sidecar.is_file() and files.sha256(sidecar) == entry.metadata_sha256
+    @property
+    def clashes(self) -> dict[str, Entry]:
+        """From each of our names that the host has with other bytes, to its latest build of that wheel."""
+        return {name: entry.clash for name, entry in self.ledger.items() if entry.clash}
+
+    def note_clashes(self, clashes: Mapping[str, Entry]) -> None:
+        for name, entry in self.ledger.items():
+            self._update(replace(entry, clash=clashes.get(name)))
+
+    def take_over(self, hosted: Entry) -> None:
+        """Enters a wheel that only the host has, so that a decision about it can be published from here."""
+        self._refuse_foreign_page(hosted)
+        self._update(replace(hosted, checksums={}, metadata_checksums={}))
+
+    def yank(self, name: str, reason: str | None) -> Entry:
+        """A reason of None undoes the yank."""
+        entry = self.ledger[name]
+        return self._update(replace(entry, yanked=reason, yank_time=_now_after(entry.yank_time)))
+
+    def remove(self, name: str) -> Entry:
+        entry = self.ledger[name]
+        return self._update(replace(entry, removed=True, removal_time=_now_after(entry.removal_time)))
+
+    def restore(self, name: str) -> Entry:
+        """Undoes a removal, with the file if that was kept."""
+        entry = self.ledger[name]
+        entry = self._update(replace(entry, removed=False, removal_time=_now_after(entry.removal_time)))
+        kept, file = self.folder / REMOVED / entry.path, self.folder / entry.path
+        if os.path.lexists(kept) and not os.path.lexists(file):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            files.replace(kept, file)
+            self.refresh({entry.path: Stamp.of(file)}, recheck=True)
+        return self.ledger[name]
+
+    # Writing it
+
+    def save(self) -> None:
+        for path, metadata in self._unwritten_metadata.items():
+            files.write(self.folder / path, metadata, durable=False)
+        self._unwritten_metadata.clear()
+        # A name must be bound to its bytes before any page shows it, and off the pages before its file goes.
+        self._save_ledger()
+        files.write(self.folder / _SEEN, json.dumps(self._seen), durable=False)
+        pages.write(self.folder, self.listed.values(), self._projects(), self.addresses)
+        for name in [name for name in self._paths if self.ledger[name].removed]:
+            for path in self._paths.pop(name):
+                self._set_aside(path)
+
+    def _save_ledger(self) -> None:
+        if self._ledger_bytes() not in (self._stored, b""):
+            raise ListingError(
+                f"{self.folder / ledger.FILE_NAME} was changed while this command ran, and is left as it is.",
+                "Run this again.",
+            )
+        text = storage.to_text(Ledger(self.ledger, self.addresses)).encode()
+        files.write(self.folder / ledger.FILE_NAME, text)
+        self._stored = text
+        files.write(self.folder / recovery.COPY, text)
+
+    def _set_aside(self, path: str) -> None:
+        kept = self.folder / REMOVED / path
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        (self.folder / f"{path}.metadata").unlink(missing_ok=True)
+        files.replace(self.folder / path, kept)
+
+    def _ledger_bytes(self) -> bytes:
+        with suppress(FileNotFoundError):
+            return (self.folder / ledger.FILE_NAME).read_bytes()
+        return b""
+
+    def _projects(self) -> set[str]:
+        return {name.project for name in self._spellings}
 
 
 @contextmanager
-def editing(settings: Settings, reporter: Reporter, recheck: bool = False) -> Iterator[Index]:
-    """Brings the index up to date, lets the block change it, and writes the ledger and the pages."""
-    pages.refuse_foreign(settings.wheels, str(settings.wheels))
-    with files.lock(settings.wheels / ".lock", reporter):
-        index = Index(settings)
-        index.refresh(reporter, recheck)
+def editing(
+    folder: Path | Settings,
+    reporter: Reporter,
+    *,
+    index_url: str | None = None,
+    find_cuobjdump: FindCuobjdump = no_cuobjdump,
+    recheck: bool = False,
+) -> Iterator[Index]:
+    """Brings the index up to date, lets the block change it, and writes the ledger and the pages.
+
+    Without `index_url`, the pages keep the one that they had.
+    """
+    if not isinstance(folder, Path):
+        from jaxwright.toolchain import cuda
+
+        settings = folder
+        folder, index_url = settings.wheels, settings.index_url
+        find_cuobjdump = lambda: cuda.find_cuobjdump(settings)  # noqa: E731
+    # Before the lock, so that someone else's folder is left without a trace.
+    pages.refuse_foreign(folder, (), str(folder))
+    with locked(folder, reporter):
+        index = Index(folder, reporter, index_url, find_cuobjdump)
+        index.take_back_half_added()
+        found = scanning.scan(folder)
+        found.sweep()
+        index.refresh(found.wheels, recheck)
         try:
             yield index
         finally:
             index.save()
 
 
-def _wheel_files(folder: Path) -> dict[str, list[int]]:
-    """Also sweeps up after a killed writer, since nobody else can be writing while we hold the lock."""
-    found = {}
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        below = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
-        for name in names:
-            path = Path(parent, name)
-            if files.is_partial(name):
-                with suppress(OSError):
-                    path.unlink()
-            elif name.lower().endswith(".whl") and not name.startswith(".") and path.is_file():
-                found[below + name] = _stamp(path.stat())
-    return found
+def previewing(folder: Path, reporter: Reporter) -> Index:
+    """The index as `editing` would find it. Nothing is written."""
+    index = Index(folder, reporter, None, no_cuobjdump)
+    index.refresh(scanning.scan(folder).wheels, recheck=False)
+    return index
 
 
-def _stamp(status: os.stat_result) -> list[int]:
-    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+def _now_after(earlier: float) -> float:
+    """A decision must outrank the one that it changes, even if that was dated by a clock that runs ahead."""
+    return max(time.time(), earlier + 0.001)

@@ -1,66 +1,136 @@
-"""Writes the PEP 503 pages and the picker."""
+"""Writes the PEP 503 pages and the picker, and reads back what they say."""
 
 import html
 import os
 import re
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from jaxwright.errors import ListingError
-from jaxwright.index import ledger, picker
-from jaxwright.index.ledger import TESTED, Entry
-from jaxwright.system import files
+from jaxwright.index import picker, storage
+from jaxwright.index.ledger import TESTED, Addresses, Entry
+from jaxwright.system import files, schema
 from jaxwright.system.templates import render
 
-FRONT_PAGES = ("index.html", "simple/index.html")
-_OUR_MARK = b'<meta name="generator" content="jaxwright">'
+HOME = "index.html"
+PROJECTS = "simple/index.html"
+EACH_PROJECT = "simple/*/index.html"
+_OUR_MARK = '<meta name="generator" content="jaxwright">'
+# A project's page had no mark in format 1, and is known by its exact shape.
+_UNMARKED_PAGE = re.compile(
+    r'<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
+    r'<meta name="pypi:repository-version" content="1.0">\n<title>Links for [\w-]+</title>\n</head>\n<body>\n'
+    r"(<a href=[^>]* data-dist-info-metadata=[^>]*>[^<]*</a><br>\n)*+</body>\n</html>"
+)
+_WHEEL_LINK = re.compile(r'<a (href="[^"]*#sha256=[^>]*)>')
 
 
-def refuse_foreign(folder: Path, where: str) -> None:
-    """A slip such as naming a site's root must not cost its home page."""
-    for name in () if (folder / ledger.FILE_NAME).exists() else FRONT_PAGES:
-        if (folder / name).is_file() and _OUR_MARK not in (folder / name).read_bytes():
+def project_page(project: str) -> str:
+    return f"simple/{_dashed(project)}/index.html"
+
+
+def refuse_foreign(folder: Path, projects: Iterable[str], where: str) -> None:
+    """Checks every page that `write` would replace. A slip such as naming a site's root must not cost its home page."""
+    for page in (HOME, PROJECTS, *map(project_page, projects)):
+        text = _text(folder / page)
+        if text and not _is_ours(text):
             raise ListingError(
-                f"{where} has a page {name} that jaxwright did not write, and would replace.",
+                f"{where} has a page {page} that jaxwright did not write, and would replace.",
                 "Name a folder that is only for the index, or move that page away.",
             )
 
 
-def wheels_url_in(folder: Path) -> str | None:
-    """Where the pages link to, if the wheels are not beside them."""
-    page = files.read_text(folder / "index.html") if (folder / "index.html").is_file() else ""
-    match = re.search(r'<a href="(\w+://[^"]*)/[^/"]*#sha256=', page)
-    return html.unescape(match[1]) if match else None
+def write(folder: Path, entries: Iterable[Entry], projects: Iterable[str], addresses: Addresses) -> None:
+    """`projects` may name some with no wheel left, whose pages are then emptied."""
+    entries = sorted(entries, key=_page_order)
+    by_project: dict[str, list[Entry]] = {}
+    for entry in entries:
+        by_project.setdefault(entry.name.project, []).append(entry)
+
+    for project in sorted({*projects, *by_project}):
+        wheels = [(entry, link(entry, addresses, "../../")) for entry in by_project.get(project, [])]
+        page = render("index/project.html.j2", project=_dashed(project), wheels=wheels)
+        files.write(folder / project_page(project), page)
+    files.write(folder / PROJECTS, render("index/projects.html.j2", projects=map(_dashed, by_project)))
+    wheels = [(entry, link(entry, addresses)) for entry in entries]
+    files.write(folder / HOME, picker.page(wheels, addresses.index_url))
+
+
+def link(entry: Entry, addresses: Addresses, up: str = "") -> str:
+    """Relative, unless the wheels are hosted apart from the pages. `up` leads from the page to the index folder."""
+    address = hosted_apart(entry, addresses) or up + quote(os.fsencode(entry.path))
+    return f"{address}#sha256={entry.sha256}"
+
+
+def hosted_apart(entry: Entry, addresses: Addresses) -> str | None:
+    if not addresses.wheels_url:
+        return None
+    usual = f"{addresses.wheels_url.rstrip('/')}/{quote(entry.file_name)}"
+    return addresses.elsewhere.get(entry.file_name, usual)
 
 
 def release_notes(entries: list[Entry]) -> str:
     return render("index/notes.md.j2", entries=sorted(entries, key=lambda entry: entry.file_name), tested=TESTED)
 
 
-def write(
-    folder: Path, entries: list[Entry], projects: Iterable[str], index_url: str | None, wheels_url: str | None = None
-) -> None:
-    """`projects` may name some with no wheel left, whose pages are then emptied.
+def entries_in(folder: Path) -> Iterator[Entry]:
+    """As much as our pages say of each wheel: its name, its hashes and any yank."""
+    for page in [*sorted(folder.glob(EACH_PROJECT)), folder / HOME]:
+        text = _text(page)
+        if not _is_ours(text):
+            continue
+        for anchor in _WHEEL_LINK.findall(text):
+            attributes = {name: html.unescape(value) for name, value in re.findall(r'([\w-]+)="([^"]*)"', anchor)}
+            try:
+                yield _entry(attributes, page.stat().st_mtime)
+            except schema.SchemaError:
+                # Someone has added a link of their own.
+                continue
 
-    Links are relative, unless the wheels are kept side by side at `wheels_url`.
-    """
 
-    def link(entry: Entry, up: str = "") -> str:
-        address = (
-            f"{wheels_url.rstrip('/')}/{quote(entry.file_name)}" if wheels_url else up + quote(os.fsencode(entry.path))
-        )
-        return f"{address}#sha256={entry.sha256}"
+def addresses_in(folder: Path) -> Addresses:
+    """Format 1 kept them nowhere but in the home page. It let a query through, which may be a secret."""
+    text = _text(folder / HOME)
+    if not _is_ours(text):
+        return Addresses()
+    text = html.unescape(text)
+    index_url = re.search(r"""--extra-index-url ["']?(\w+://[^"<?@\n]*?)/simple/""", text)
+    wheels_url = re.search(r'<a href="(\w+://[^"?]*)[^"]*/[^/"]*#sha256=', text)
+    return Addresses(index_url and index_url[1], wheels_url and wheels_url[1])
 
-    entries = sorted(entries, key=lambda e: (e.name.project, e.name.version, e.name.build_number, e.file_name))
-    by_project = defaultdict(list)
-    for entry in entries:
-        by_project[entry.name.project].append((entry, link(entry, "../../")))
-    for project in {*projects, *by_project}:
-        name = project.replace("_", "-")
-        page = render("index/project.html.j2", project=name, wheels=by_project.get(project, []))
-        files.write(folder / "simple" / name / "index.html", page)
-    names = [project.replace("_", "-") for project in by_project]
-    files.write(folder / "simple" / "index.html", render("index/projects.html.j2", projects=names))
-    files.write(folder / "index.html", picker.page([(entry, link(entry)) for entry in entries], index_url))
+
+def _entry(attributes: dict[str, str], written: float) -> Entry:
+    address, _, sha256 = attributes["href"].partition("#sha256=")
+    path = address.removeprefix("../../")
+    if "://" in path:
+        path = path.rpartition("/")[2]
+    row = {
+        "path": unquote(path, errors="surrogateescape"),
+        "size": 0,
+        "sha256": sha256,
+        "metadata_sha256": attributes.get("data-core-metadata", "").removeprefix("sha256="),
+        "requires_python": attributes.get("data-requires-python"),
+    }
+    if "data-yanked" in attributes:
+        row |= {"yanked": attributes["data-yanked"], "yank_time": written}
+    return storage.with_derived_facts(schema.convert(row, Entry))
+
+
+def _text(page: Path) -> str:
+    if not page.is_file():
+        return ""
+    return files.read_text(page).strip()
+
+
+def _is_ours(text: str) -> bool:
+    return _OUR_MARK in text or bool(_UNMARKED_PAGE.fullmatch(text))
+
+
+def _page_order(entry: Entry) -> tuple[object, ...]:
+    name = entry.name
+    return name.project, name.version, name.build_number, entry.file_name
+
+
+def _dashed(project: str) -> str:
+    return project.replace("_", "-")

@@ -1,136 +1,236 @@
-"""Copies the index to its host through rclone: wheels first, then a record of them, and the pages last.
+"""Copies the index to its host: wheels first, then a record of them, then the pages, and deletions last.
 
 Object stores have no locks, so publishers share nothing that they overwrite but the pages. Each adds a record
 file of its own, makes the pages from all the records, and makes them again if another record came meanwhile.
 """
 
-import tempfile
 from collections.abc import Collection, Iterable
-from dataclasses import replace
-from itertools import product
-from pathlib import Path
-from typing import NamedTuple
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
 
 from jaxwright.errors import PublishError
-from jaxwright.index import ledger, pages
+from jaxwright.index import audit, claims, ledger, pages, recovery, storage
+from jaxwright.index.audit import Fault
 from jaxwright.index.folder import Index
-from jaxwright.index.ledger import TESTED, Entry
-from jaxwright.system import files, process
+from jaxwright.index.host import Host, Listing
+from jaxwright.index.ledger import Addresses, Entry, Ledger
+from jaxwright.system import files
 from jaxwright.system.report import Reporter
-from jaxwright.toolchain.rclone import get_rclone
 
-RECORDS = "records"
-_NOT_FOUND = 3
 _MAX_ROUNDS = 20
+# Every publisher downloads all the records, so beyond this many they are joined into one.
+_MAX_RECORDS = 50
 
 
-class Outcome(NamedTuple):
+@dataclass
+class Changes:
+    """What a publish does, or would do."""
+
+    addresses: Addresses
+    # By file name: the host's ledger with our decisions merged in, but without the new wheels.
+    known: dict[str, Entry]
     new: list[Entry]
-    # Names that the host already has with other bytes.
-    conflicts: list[str]
-    published: list[Entry]
+    # From each of our names that the host has with other bytes, to its latest build of that wheel.
+    clashes: dict[str, Entry]
+    # Faults that our files mend, and those that they cannot.
+    mended: list[Fault] = field(default_factory=list)
+    unmended: list[Fault] = field(default_factory=list)
+    # The files of removed wheels, and what killed publishers left.
+    to_delete: list[str] = field(default_factory=list)
+    # New wheels that an earlier run sent whole, but did not record.
+    arrived: set[str] = field(default_factory=set)
+
+    @property
+    def on_pages(self) -> list[Entry]:
+        return [entry for entry in [*self.known.values(), *self.new] if not entry.removed]
 
 
-class _Host:
-    def __init__(self, rclone: Path, address: str, scratch: Path) -> None:
-        self.rclone, self.address, self.scratch = rclone, address, scratch
-        self.copy = scratch / "published"
+def compare(index: Index, host: Host, hosted: recovery.Loaded, given: Addresses, verify: bool) -> Changes:
+    """Only reads from the host. With `verify`, it reads every wheel back."""
+    theirs = hosted.ledger.entries
+    projects = {entry.name.project for entry in [*theirs.values(), *index.listed.values()]}
+    pages.refuse_foreign(host.copy, projects, "The host")
 
-    def run(self, *arguments: str | Path, only: Iterable[str] | None = None) -> str:
-        if only is not None:
-            files.write(self.scratch / "list", "".join(f"{path}\n" for path in only), durable=False)
-            arguments = ("--files-from-raw", self.scratch / "list", *arguments)
-        answer = process.run([self.rclone, "--ask-password=false", *arguments])
-        if answer.ok or (answer.code == _NOT_FOUND and "--immutable" not in arguments):
-            return answer.stdout
-        # The address is left out, since a connection string may hold a key.
-        said = answer.last_words(3).replace(self.address, "the destination")
+    changes = Changes(_addresses(given, hosted.ledger.addresses), dict(theirs), [], {})
+    for name, ours in index.ledger.items():
+        if name not in theirs:
+            if name in index.listed:
+                changes.new.append(_shareable(ours))
+        elif ours.sha256 == theirs[name].sha256:
+            changes.known[name] = ledger.merged(theirs[name], _shareable(ours))
+        else:
+            changes.clashes[name] = ledger.builds_of(ours.name, theirs.values())[-1]
+
+    if not changes.addresses.wheels_url:
+        _compare_files(index, host, changes, verify)
+    elif verify:
+        changes.unmended = audit.faults_apart(audit.files_of(changes.on_pages), changes.addresses)
+    return changes
+
+
+def _addresses(given: Addresses, had: Addresses) -> Addresses:
+    if had.wheels_url and not given.wheels_url:
         raise PublishError(
-            f"rclone failed: {said}", "Check --to, and the remote in rclone config. Then run this again."
+            f"The pages there link to wheels at {had.wheels_url}, and without --wheels-url those links would break.",
+            f"Add --wheels-url {had.wheels_url}, or publish to a new folder.",
         )
-
-    def entries(self, also: Iterable[str] = ()) -> dict[str, Entry]:
-        """What has been published, by anyone. The files named in `also` are left in the copy too."""
-        wanted = (f"--include=/{name}" for name in (f"{RECORDS}/*.jsonl", ledger.FILE_NAME, *also))
-        self.run("copy", "--checksum", *wanted, "--", self.address, self.copy)
-        known: dict[str, Entry] = {}
-        for file in [self.copy / ledger.FILE_NAME, *sorted(self.copy.glob(f"{RECORDS}/*.jsonl"))]:
-            for name, entry in ledger.read(file).items():
-                known[name] = _merged(known[name], entry) if name in known else entry
-        return known
-
-    def hashes(self, paths: list[str]) -> dict[str, str]:
-        """Of those among `paths` that are there."""
-        listing = self.run("hashsum", "sha256", "--download", "--", self.address, only=paths) if paths else ""
-        return {path: digest for digest, _, path in (line.partition("  ") for line in listing.splitlines())}
+    elsewhere = given.elsewhere
+    if given.wheels_url == had.wheels_url:
+        elsewhere = had.elsewhere | elsewhere
+    return Addresses(given.index_url or had.index_url, given.wheels_url, elsewhere)
 
 
-def publish(index: Index, address: str, wheels_url: str | None, reporter: Reporter) -> Outcome:
-    """With `wheels_url` the wheels are hosted there by other means, and only the pages are copied."""
-    with tempfile.TemporaryDirectory() as folder:
-        host = _Host(get_rclone(index.settings), address, Path(folder))
-        published = host.entries(also=pages.FRONT_PAGES)
-        pages.refuse_foreign(host.copy, "The destination")
-        if not wheels_url and (elsewhere := pages.wheels_url_in(host.copy)):
-            raise PublishError(
-                f"The pages there link to wheels at {elsewhere}, and without --wheels-url those links would break.",
-                f"Add --wheels-url {elsewhere}, or publish to a new folder.",
-            )
-        new = [entry for name, entry in index.listed.items() if name not in published]
-        taken = {name: entry.sha256 for name, entry in published.items()}
-        if not wheels_url:
-            with reporter.step(f"Copying {len(new)} wheels"):
-                # A wheel may be there without a record: from a run that was cut short, or put there by hand.
-                there = host.hashes([entry.path for entry in new])
-                taken |= {entry.file_name: there[entry.path] for entry in new if entry.path in there}
-                new = [entry for entry in new if there.get(entry.path, entry.sha256) == entry.sha256]
-                paths = [path for entry in new for path in (entry.path, f"{entry.path}.metadata")]
-                if paths:
-                    host.run("copy", "--immutable", "--ignore-existing", "--", index.folder, address, only=paths)
-                _restore(host, published.values(), index, reporter)
-        conflicts = [name for name, entry in index.listed.items() if taken.get(name, entry.sha256) != entry.sha256]
-
-        with reporter.step("Writing the pages"):
-            known = [(published[name], entry) for name, entry in index.ledger.items() if name in published]
-            if changed := new + [_merged(theirs, ours) for theirs, ours in known if _merged(theirs, ours) != theirs]:
-                text = ledger.to_text(changed)
-                files.write(Path(folder, "record", RECORDS, f"{files.short_digest(text)}.jsonl"), text, durable=False)
-                host.run("copy", "--immutable", "--ignore-existing", "--", Path(folder, "record"), address)
-            return Outcome(new, conflicts, _write_pages(host, index.settings.index_url, wheels_url))
+def _shareable(entry: Entry) -> Entry:
+    return replace(entry, mends=(), clash=None)
 
 
-def _restore(host: _Host, published: Collection[Entry], index: Index, reporter: Reporter) -> None:
-    """Copies again what the pages link to and the host has lost."""
-    there = set(host.run("lsf", "--recursive", "--files-only", "--", host.address).splitlines()) if published else ()
-    for entry, suffix in product(published, ("", ".metadata")):
-        if entry.path + suffix in there:
-            continue
-        if (ours := index.listed.get(entry.file_name)) and ours.sha256 == entry.sha256:
-            separator = "" if host.address.endswith((":", "/")) else "/"
-            destination = f"{host.address}{separator}{entry.path}{suffix}"
-            host.run("copyto", "--immutable", "--", index.folder / (ours.path + suffix), destination)
-        elif entry.yanked is None and not suffix:
-            reporter.warn(f"The host has lost {entry.path}. Publish from the machine that has it, or yank it there.")
+def _compare_files(index: Index, host: Host, changes: Changes, verify: bool) -> None:
+    listing = host.list_wheels()
+    _look_for_unrecorded(host, listing, changes)
+    _add_checksums(index, host, changes)
+
+    kept = [entry for entry in changes.known.values() if not entry.removed]
+    for fault in audit.faults(host, listing.files, audit.files_of(kept), verify):
+        if _our_copy(index, fault.file.entry):
+            changes.mended.append(fault)
+        else:
+            changes.unmended.append(fault)
+
+    removed = [entry for entry in changes.known.values() if entry.removed]
+    changes.to_delete = [file.path for file in audit.files_of(removed) if file.path in listing.files]
+    changes.to_delete += listing.abandoned
 
 
-def _write_pages(host: _Host, index_url: str | None, wheels_url: str | None) -> list[Entry]:
-    entries = host.entries()
+def _look_for_unrecorded(host: Host, listing: Listing, changes: Changes) -> None:
+    """A wheel may be there without a record: from a run that was cut short, or put there by hand."""
+    hashes = host.read_back([entry.path for entry in changes.new if entry.path in listing.files])
+    changes.arrived = {entry.path for entry in changes.new if hashes.get(entry.path) == entry.sha256}
+    differing = [entry for entry in changes.new if entry.path in hashes and entry.path not in changes.arrived]
+    if not differing:
+        return
+    claimed = claims.Claims(host)
+    for entry in differing:
+        # Under a claim for our bytes, it is an upload of ours that went wrong.
+        if not claimed.has(entry):
+            _give_way(changes, entry, hashes[entry.path])
+
+
+def _give_way(changes: Changes, entry: Entry, sha256: str) -> None:
+    """To a wheel of which only the hash is known."""
+    changes.new.remove(entry)
+    changes.clashes[entry.file_name] = storage.with_derived_facts(Entry(entry.path, 0, sha256, sha256))
+
+
+def _add_checksums(index: Index, host: Host, changes: Changes) -> None:
+    pairs = [(entry, ours) for entry in changes.on_pages if (ours := _our_copy(index, entry))]
+    completed = {entry.file_name: entry for entry in audit.with_checksums(host, index.folder, pairs)}
+    changes.known = {name: completed.get(name, entry) for name, entry in changes.known.items()}
+    changes.new = [completed.get(entry.file_name, entry) for entry in changes.new]
+
+
+def _our_copy(index: Index, hosted: Entry) -> Entry | None:
+    ours = index.listed.get(hosted.file_name)
+    if ours and ours.sha256 == hosted.sha256:
+        return ours
+    return None
+
+
+def publish(index: Index, host: Host, hosted: recovery.Loaded, changes: Changes, reporter: Reporter) -> None:
+    """Carries `changes` out, and brings them up to date with what really happened."""
+    if not changes.addresses.wheels_url and (changes.new or changes.mended):
+        with reporter.step("Copying the wheels"):
+            _claim(host, changes)
+            _send(index, host, changes)
+            _confirm(host, changes)
+
+    with reporter.step("Writing the pages"):
+        entries = [*changes.known.values(), *changes.new]
+        _record(host, [entry for entry in entries if entry != hosted.ledger.entries.get(entry.file_name)])
+        written = _write_pages(host, changes.addresses)
+        host.delete(changes.to_delete)
+        _join_records(host, written)
+
+    final = written.ledger.entries
+    # With the wheels hosted by other means, nothing was claimed, and another's record may have come first.
+    for entry in [entry for entry in changes.new if final[entry.file_name].sha256 != entry.sha256]:
+        changes.new.remove(entry)
+        changes.clashes[entry.file_name] = final[entry.file_name]
+    new_names = {entry.file_name for entry in changes.new}
+    changes.known = {name: entry for name, entry in final.items() if name not in new_names}
+
+
+def _claim(host: Host, changes: Changes) -> None:
+    if not changes.new:
+        return
+    claims.stake(host, changes.new)
+    claimed = claims.Claims(host)
+    contested = [(entry, rival) for entry in changes.new if (rival := claimed.rival_of(entry))]
+    claims.withdraw(host, [entry for entry, _ in contested])
+    for entry, rival in contested:
+        _give_way(changes, entry, rival)
+
+
+def _send(index: Index, host: Host, changes: Changes) -> None:
+    in_place = [file.path for file in audit.files_of(changes.new) if file.path not in changes.arrived]
+    for fault in changes.mended:
+        our_path = index.listed[fault.file.entry.file_name].path + fault.file.suffix
+        if our_path == fault.file.path:
+            in_place.append(our_path)
+        else:
+            host.send_as(index.folder / our_path, fault.file.path)
+    host.send(index.folder, in_place)
+
+
+def _confirm(host: Host, changes: Changes) -> None:
+    """rclone passes over a file that it cannot take, and still reports success. What did not arrive is not listed."""
+    sent = audit.files_of(changes.new) + [fault.file for fault in changes.mended]
+    failed = audit.faults(host, host.list_wheels().files, sent, read_back=False)
+    names = {fault.file.entry.file_name for fault in failed}
+    changes.new = [entry for entry in changes.new if entry.file_name not in names]
+    changes.mended = [fault for fault in changes.mended if fault.file.entry.file_name not in names]
+    changes.unmended += failed
+
+
+def _record(host: Host, entries: Collection[Entry]) -> str | None:
+    """The path of the record, which is named after what it holds."""
+    if not entries:
+        return None
+    text = storage.to_text(Ledger(_by_name(entries)))
+    path = f"{recovery.RECORDS}/{files.short_digest(text)}.jsonl"
+    host.send_texts({path: text})
+    return path
+
+
+def _write_pages(host: Host, addresses: Addresses) -> recovery.Loaded:
+    staged = host.scratch / "pages"
+    current = host.read()
     for _ in range(_MAX_ROUNDS):
-        staged = host.scratch / "pages"
-        pages.write(staged, list(entries.values()), (), index_url, wheels_url)
-        files.write(staged / ledger.FILE_NAME, ledger.to_text(entries.values()), durable=False)
-        host.run("copy", "--ignore-times", "--", staged, host.address)
-        written, entries = entries, host.entries()
-        if entries == written:
-            return list(entries.values())
+        entries = current.ledger.entries
+        projects = {entry.name.project for entry in entries.values()}
+        pages.write(staged, [entry for entry in entries.values() if not entry.removed], projects, addresses)
+        files.write(staged / ledger.FILE_NAME, storage.to_text(Ledger(entries, addresses)), durable=False)
+        host.send(staged, [ledger.FILE_NAME, pages.HOME, pages.PROJECTS, *map(pages.project_page, projects)])
+        current = host.read()
+        if current.ledger.entries == entries:
+            return current
     raise PublishError("Other publishers kept changing the index.", "Run this again when they are done.")
 
 
-def _merged(first: Entry, second: Entry) -> Entry:
-    """The first to be published keeps the name. The latest yank and the furthest test stand."""
-    if first.sha256 != second.sha256:
-        return first
-    latest = max(first, second, key=lambda entry: entry.yank_time)
-    tested = max(first.tested, second.tested, key=list(TESTED).index)
-    gpus = second.gpus if first.gpus is None else first.gpus
-    return replace(first, yanked=latest.yanked, yank_time=latest.yank_time, tested=tested, gpus=gpus)
+def _join_records(host: Host, hosted: recovery.Loaded) -> None:
+    """Also as soon as one is of format 1, which showed users' Bazel options."""
+    if len(hosted.records) > _MAX_RECORDS or 1 in hosted.records.values():
+        joined = _record(host, hosted.ledger.entries.values())
+        host.delete([path for path in hosted.records if path != joined])
+
+
+def unsettled_clashes(index: Index, changes: Changes) -> list[Entry]:
+    """Our wheels that are not on the host for a clash, and that we have neither withdrawn nor replaced."""
+    published = {entry.sha256 for entry in changes.on_pages}
+    ours_there = [entry for entry in index.ledger.values() if entry.sha256 in published]
+    clashing = [entry for name, entry in index.listed.items() if name in changes.clashes]
+    return [entry for entry in clashing if not entry.is_withdrawn and not ledger.successor(entry, ours_there)]
+
+
+def _by_name(entries: Iterable[Entry]) -> dict[str, Entry]:
+    return {entry.file_name: entry for entry in entries}

@@ -11,8 +11,8 @@ from jaxwright.system import process
 from jaxwright.toolchain import conda
 from jaxwright.toolchain.host import EXE, claim_root
 
-# Older ones write a file in place, where a reader could meet half of it.
-_OLDEST = Version("1.63")
+# Older ones cannot give each upload a temporary name of its own.
+_OLDEST = Version("1.65")
 
 
 def get_rclone(settings: Settings) -> Path:

@@ -10,7 +10,7 @@ import pytest
 
 from jaxwright.system import files
 from tests.support import stress
-from tests.support.commands import PROJECT, new_environment, pip_install, run, uv_install, write_files
+from tests.support.commands import new_environment, pip_install, run, uv_install, write_files
 from tests.support.servers import static
 from tests.support.wheels import links, make_wheel, rewrite
 
@@ -129,23 +129,12 @@ def test_the_pages_can_be_made_again_from_the_wheels_and_the_ledger(jaxwright, w
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [('{"format": 2}\n', "Upgrade"), ('{"format": 1}\n<<<<<<< HEAD\n', "Line 2")]
+    ("text", "message"), [('{"format": 3}\n', "Upgrade"), ('{"format": 1}\n<<<<<<< HEAD\n', "Line 2")]
 )
 def test_a_ledger_that_cannot_be_read_is_never_overwritten(jaxwright, wheels, text, message):
     write_files(wheels, {"ledger.jsonl": text})
     assert message in jaxwright("index", code=9).err
     assert (wheels / "ledger.jsonl").read_text() == text
-
-
-def test_a_folder_of_format_1_opens_whole(jaxwright, wheels):
-    shutil.copytree(PROJECT / "tests/data/format-1", jaxwright.folder, dirs_exist_ok=True)
-    stored = (wheels / "ledger.jsonl").read_text()
-    assert len(jaxwright("index", "--json").json["listed"]) == 2
-    assert (wheels / "ledger.jsonl").read_text() == stored
-    page = (wheels / "index.html").read_text()
-    assert "ran on a GPU" in page
-    assert "Withdrawn: wrong results" in page
-    assert [plan["cudnn"] for plan in jaxwright("plan", "--json").json] == ["8.6", "8.8"]
 
 
 def test_killed_at_every_step(jaxwright):

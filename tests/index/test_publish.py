@@ -1,41 +1,25 @@
 """publish, through real rclone."""
 
-import os
 import shutil
 
 import pytest
 
 from tests.support import downloads, stress
 from tests.support.commands import write_files, write_program
-from tests.support.servers import rclone_server
 from tests.support.wheels import built_wheel, links, make_wheel
 
-pytestmark = pytest.mark.needs("linux")
-
-
-@pytest.fixture
-def publisher(jaxwright):
-    jaxwright.env["PATH"] = f"{downloads.rclone().parent}{os.pathsep}{jaxwright.env['PATH']}"
-    return jaxwright
+pytestmark = [pytest.mark.needs("linux"), pytest.mark.slow]
 
 
 @pytest.fixture(params=["folder", "s3"])
 def host(request, tmp_path):
     """The destination, and the folder that holds it."""
-    folder = tmp_path / "store/bucket/jax"
-    if request.param == "folder":
-        yield str(folder), folder
-        return
-    folder.parent.mkdir(parents=True)
-    with rclone_server("s3", tmp_path / "store", "--auth-key=runner,long-enough-key", "--dir-cache-time=0") as server:
-        yield (
-            f":s3,provider=Rclone,access_key_id=runner,secret_access_key=long-enough-key,endpoint='{server}':bucket/jax",
-            folder,
-        )
+    if request.param == "s3":
+        return request.getfixturevalue("s3")
+    return str(tmp_path / "site"), tmp_path / "site"
 
 
 def test_runners_add_to_each_others_wheels_and_replace_none(publisher, host, tmp_path):
-    publisher.env.pop("AWS_CA_BUNDLE", None)
     address, folder = host
     first = make_wheel(tmp_path / "a", version="0.4.11+cpu")
     second = make_wheel(tmp_path / "b/sub folder", version="0.4.12+cpu")
@@ -108,7 +92,6 @@ def test_someone_elses_home_page_is_not_replaced(publisher, tmp_path, task, flag
 
 
 def test_a_wheel_that_the_host_lost_is_copied_again_and_one_deleted_here_can_be_yanked(publisher, host, tmp_path):
-    publisher.env.pop("AWS_CA_BUNDLE", None)
     address, folder = host
     assert "no index" in publisher("publish", "--to", address, code=2).err
     lost, deleted = (make_wheel(tmp_path / "wheels", version=version) for version in ("0.4.1", "0.4.2"))
@@ -122,7 +105,7 @@ def test_a_wheel_that_the_host_lost_is_copied_again_and_one_deleted_here_can_be_
 
     for gone in (lost, folder / lost.name):
         gone.unlink()
-    assert f"has lost {lost.name}" in publisher("publish", "--to", address).err
+    assert f"{lost.name} is missing" in publisher("publish", "--to", address, code=11).err
 
 
 def test_a_key_in_the_destination_is_not_shown(publisher, tmp_path):

@@ -1,0 +1,97 @@
+"""What publish prints."""
+
+from jaxwright.cli.terminal import Terminal
+from jaxwright.errors import PublishError
+from jaxwright.index import publishing
+from jaxwright.index.audit import Fault
+from jaxwright.index.folder import Index
+from jaxwright.index.ledger import Entry, Ledger
+from jaxwright.index.publishing import Changes
+from jaxwright.index.remedies import task_line
+from jaxwright.system.address import Address
+
+
+def show_planned(changes: Changes, before: Ledger, terminal: Terminal) -> None:
+    for entry in changes.new:
+        if changes.addresses.wheels_url or entry.path in changes.arrived:
+            terminal.out(f"Would list {entry.path}")
+        else:
+            terminal.out(f"Would send {entry.path} ({entry.size / 1e6:,.1f} MB)")
+    for fault in changes.mended:
+        terminal.out(f"Would mend {fault.file.path}, which {fault.finding}")
+    for name, entry in changes.known.items():
+        if _state(entry) != _state(before.entries[name]):
+            terminal.out(f"Would mark {name} as {_state(entry)}")
+    for path in changes.to_delete:
+        terminal.out(f"Would delete {path}")
+    terminal.out(f"Wheels to publish: {len(changes.new)} new, {len(changes.on_pages)} in all. Nothing was changed.")
+
+
+def show_done(changes: Changes, terminal: Terminal) -> None:
+    for fault in changes.mended:
+        terminal.out(f"Mended: {fault}")
+    for path in changes.to_delete:
+        terminal.out(f"Deleted: {path}")
+    terminal.out(f"Wheels published: {len(changes.new)} new, {len(changes.on_pages)} in all.")
+
+
+def judge(index: Index, changes: Changes, address: Address, terminal: Terminal) -> None:
+    """Fails unless the host serves what its pages say, and has all of ours."""
+    _warn_of_overruled(index, changes, terminal)
+    causes, remedies = [], []
+
+    faults = []
+    for fault in changes.unmended:
+        if fault.file.entry.yanked is None:
+            faults.append(fault)
+        else:
+            terminal.warn(f"On the host, the yanked {fault}. remove takes its link away.")
+    if faults:
+        causes += ["On the host:", *map(str, faults)]
+        remedies += _for_faults(faults, index, address)
+
+    if clashing := publishing.unsettled_clashes(index, changes):
+        causes += ["The host has these names with other bytes, or another publisher began to send them:"]
+        causes += [entry.file_name for entry in clashing]
+        remedies += _for_clashes(clashing, index)
+
+    if causes:
+        raise PublishError("\n".join(causes), "\n".join(remedies))
+
+
+def _warn_of_overruled(index: Index, changes: Changes, terminal: Terminal) -> None:
+    for name, ours in index.ledger.items():
+        theirs = changes.known.get(name)
+        if theirs and theirs.sha256 == ours.sha256 and _state(theirs) != _state(ours):
+            terminal.warn(f"{name} is {_state(ours)} here, but {_state(theirs)} on the host by a later decision.")
+
+
+def _for_faults(faults: list[Fault], index: Index, address: Address) -> list[str]:
+    names = dict.fromkeys(fault.file.entry.file_name for fault in faults)
+    words = [word for name in names for word in ("--wheel", name)]
+    advice = "Publish from a machine that has the files. Or give them up, and publish again:"
+    if names.keys() <= index.ledger.keys():
+        return [advice, task_line(index.folder, "remove", *words)]
+    if str(address) == address.whole:
+        return [advice, task_line(index.folder, "remove", *words, "--publish-to", address.whole)]
+    return [advice, "Set JAXWRIGHT_PUBLISH_TO to the host, and run", task_line(index.folder, "remove", *words)]
+
+
+def _for_clashes(entries: list[Entry], index: Index) -> list[str]:
+    words = [word for entry in entries for word in ("--wheel", entry.file_name)]
+    lines = ["To keep the host's, and set ours aside:", task_line(index.folder, "remove", *words)]
+    tagged = [entry for entry in entries if entry.name.version.local]
+    if tagged:
+        lines.append("To replace the host's with ours, under the next build tag, run this and publish again:")
+    for entry in tagged:
+        file, local = index.folder / entry.path, str(entry.name.version.local)
+        lines.append(task_line(index.folder, "retag", "--wheel", file, "--local", local, "--rebuild"))
+    return [*lines, "To have both, first give ours a name of its own with retag --local LABEL."]
+
+
+def _state(entry: Entry) -> str:
+    if entry.removed:
+        return "removed"
+    if entry.yanked is not None:
+        return "yanked"
+    return "offered"

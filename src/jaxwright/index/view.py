@@ -1,0 +1,32 @@
+"""An index as it was last written, for a reader that must write nothing and so cannot bring it up to date."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from jaxwright.index import recovery
+from jaxwright.index.ledger import Entry
+
+
+class View(NamedTuple):
+    # By file name: all that was ever listed, and those of them that are on the pages and whose files are there.
+    entries: dict[str, Entry]
+    present: dict[str, Entry]
+    # The address that the pages were written for.
+    index_url: str | None
+
+    @property
+    def offered(self) -> list[Entry]:
+        """What people may be told to install."""
+        return [entry for entry in self.present.values() if not entry.is_withdrawn]
+
+
+def read(folder: Path) -> View:
+    """A folder that does not exist is an empty index."""
+    ledger = recovery.load(folder, str(folder)).ledger
+    present = {name: entry for name, entry in ledger.entries.items() if _is_present(folder, entry)}
+    return View(ledger.entries, present, ledger.addresses.index_url)
+
+
+def _is_present(folder: Path, entry: Entry) -> bool:
+    file = folder / entry.path
+    return not entry.removed and file.is_file() and file.stat().st_size == entry.size
