@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from packaging.version import Version
 
-from jaxwright.catalog import fit, install, versions
+from jaxwright.catalog import install, versions
+from jaxwright.catalog import old_fit as fit
 from jaxwright.catalog.gpus import compiled_code, dotted, parse_capability, runs_on
 from jaxwright.catalog.recipes import Recipe, all_recipes
 from jaxwright.catalog.support import buildable, recipe_evidence

@@ -1,99 +1,318 @@
-"""Which wheels suit a machine. The picker, compat and diagnose all ask here."""
+"""Whether a candidate suits a machine. compat, the picker, diagnose and the refusals all ask here."""
 
-import re
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from enum import Enum, IntEnum
 
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from jaxwright.catalog import cuda as nvidia
-from jaxwright.catalog.gpus import dotted, runs_on
+from jaxwright.catalog import install, published
+from jaxwright.catalog.accelerator import Cpu, Cuda, Rocm
+from jaxwright.catalog.candidate import Candidate, Source
+from jaxwright.catalog.facts import facts
+from jaxwright.catalog.gpus import AmdGpu, NvidiaGpu, dotted, is_ptx, runs_on, runs_on_amd
+from jaxwright.catalog.localtag import CPU_FEATURES
+from jaxwright.catalog.machine import ARM, PLATFORM_NAMES, Machine
+from jaxwright.catalog.old_fit import Offer as Offer
+from jaxwright.catalog.old_fit import Wishes as Wishes
+from jaxwright.catalog.old_fit import python_of as python_of
+from jaxwright.catalog.old_fit import ruled_out_by as ruled_out_by
 
 
-class Offer(NamedTuple):
-    """A wheel, or a build that could be made. None stands for "any" or "unknown"."""
+class Verdict(IntEnum):
+    """Best first."""
 
-    release: Version
-    python_tag: str
-    platform: str | None
-    uses_cuda: bool
-    # As exact as it is known, so perhaps a bare line.
-    cuda: Version | None
-    cudnn: Version | None
-    gpu_code: tuple[str, ...] | None
+    YES = 0
+    UNKNOWN = 1
+    NO = 2
+
+
+class Subject(Enum):
+    """What a rule is about, from the easiest to change to the hardest."""
+
+    CUDNN = "cuDNN"
+    CUDA = "CUDA"
+    PLATFORM = "System"
+    PYTHON = "Python"
+    PINS = "Pins"
+    DRIVER = "Driver"
+    RELEASE = "jaxlib"
+    GPU = "GPU"
+    PROCESSOR = "Processor"
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    subject: Subject
+    # A sentence.
+    why: str
+    # What would remove it, as in "use Python 3.11". Empty if only other hardware would.
+    change: str = ""
+    verdict: Verdict = Verdict.NO
+
+
+@dataclass(frozen=True)
+class Fit:
+    candidate: Candidate
+    obstacles: tuple[Obstacle, ...]
 
     @property
-    def driver_floor(self) -> str | None:
-        return nvidia.driver_floor(self.cuda.major, self.platform or "linux") if self.cuda else None
+    def verdict(self) -> Verdict:
+        return max((obstacle.verdict for obstacle in self.obstacles), default=Verdict.YES)
+
+    @property
+    def blocking(self) -> tuple[Obstacle, ...]:
+        return tuple(obstacle for obstacle in self.obstacles if obstacle.verdict is Verdict.NO)
+
+    @property
+    def doubts(self) -> tuple[Obstacle, ...]:
+        return tuple(obstacle for obstacle in self.obstacles if obstacle.verdict is Verdict.UNKNOWN)
 
 
-class Wishes(NamedTuple):
-    """What the user has or wants. Each field is a choice that can rule a wheel out."""
-
-    jaxlib: Version | None = None
-    platform: str | None = None
-    python: Version | None = None
-    cuda: Version | None = None
-    cudnn: Version | None = None
-    gpu: int | None = None
-    driver: Version | None = None
+def judge(candidate: Candidate, machine: Machine) -> Fit:
+    found = (rule(candidate, machine) for rule in RULES.values())
+    return Fit(candidate, tuple(obstacle for obstacle in found if obstacle))
 
 
-LABELS = {
-    "jaxlib": "jaxlib",
-    "platform": "System",
-    "python": "Python",
-    "cuda": "CUDA",
-    "cudnn": "cuDNN",
-    "gpu": "GPU",
-    "driver": "Driver",
-}
+def span(pythons: tuple[Version, ...]) -> str:
+    """3.11, or 3.9 to 3.12."""
+    if len(pythons) == 1:
+        return str(pythons[0])
+    return f"{min(pythons)} to {max(pythons)}"
 
 
-def _python(offer: Offer, python: Version) -> bool:
-    return bool({"py3", f"py3{python.minor}", f"cp3{python.minor}"} & set(offer.python_tag.split(".")))
+def _release(candidate: Candidate, machine: Machine) -> Obstacle | None:
+    release = candidate.release
+    if not machine.releases.contains(release, prereleases=True):
+        return Obstacle(Subject.RELEASE, f"It is release {release}.", f"take release {release}")
+    if candidate.doubt:
+        return Obstacle(Subject.RELEASE, candidate.doubt, verdict=Verdict.UNKNOWN)
+    return None
 
 
-def _cuda(offer: Offer, cuda: Version) -> bool:
-    """The same line, and libraries no older than those it was built with."""
-    if not offer.cuda:
-        return offer.uses_cuda
-    return cuda.major == offer.cuda.major and (len(cuda.release) == 1 or cuda >= offer.cuda)
-
-
-def _cudnn(offer: Offer, cudnn: Version) -> bool:
-    if not offer.cudnn:
-        return offer.uses_cuda
-    return cudnn.major == offer.cudnn.major if len(cudnn.release) == 1 else nvidia.cudnn_runs(offer.cudnn, cudnn)
-
-
-RULES: dict[str, Callable[[Offer, Any], bool]] = {
-    "jaxlib": lambda offer, release: offer.release == release,
-    "platform": lambda offer, platform: offer.platform in (None, platform),
-    "python": _python,
-    "cuda": _cuda,
-    "cudnn": _cudnn,
-    "gpu": lambda offer, gpu: offer.uses_cuda and (offer.gpu_code is None or runs_on(offer.gpu_code, gpu)),
-    "driver": lambda offer, driver: driver >= Version(offer.driver_floor or "0"),
-}
-
-
-def ruled_out_by(offer: Offer, wishes: Wishes) -> str | None:
-    """The first choice that the offer does not suit."""
-    chosen = ((name, value) for name, value in wishes._asdict().items() if value is not None)
-    return next((name for name, value in chosen if not RULES[name](offer, value)), None)
-
-
-def last_to_rule_out(offers: list[Offer], wishes: Wishes) -> str | None:
-    """When nothing suits, the choice that removed the last offer, in words."""
-    reasons = [ruled_out_by(offer, wishes) for offer in offers]
-    if not reasons or None in reasons:
+def _platform(candidate: Candidate, machine: Machine) -> Obstacle | None:
+    if not machine.platform or candidate.platform in (None, machine.platform):
         return None
-    name = max(filter(None, reasons), key=Wishes._fields.index)
-    value = getattr(wishes, name)
-    return f"{LABELS[name]} {dotted(value) if name == 'gpu' else value}"
+    if machine.platform == ARM:
+        return Obstacle(Subject.PLATFORM, "It is for x86-64, and this machine is not x86.")
+    system = PLATFORM_NAMES.get(candidate.platform or "", "another system")
+    if (machine.platform, candidate.platform) == ("windows", "linux"):
+        return Obstacle(Subject.PLATFORM, f"{candidate.name} is for {system}.", "use WSL2")
+    return Obstacle(Subject.PLATFORM, f"{candidate.name} is for {system}.")
 
 
-def python_of(tag: str) -> Version | None:
-    match = re.fullmatch(r"cp3(\d+)", tag)
-    return Version(f"3.{match[1]}") if match else None
+def _python(candidate: Candidate, machine: Machine) -> Obstacle | None:
+    if not candidate.pythons or usable_pythons(candidate, machine):
+        return None
+    pythons = span(candidate.pythons)
+    return Obstacle(Subject.PYTHON, f"{candidate.name} is for Python {pythons}.", f"use Python {pythons}")
+
+
+def usable_pythons(candidate: Candidate, machine: Machine) -> tuple[Version, ...]:
+    if machine.python:
+        return tuple(python for python in candidate.pythons if python == machine.python)
+    if not machine.project.pythons:
+        return candidate.pythons
+    allowed = machine.project.pythons
+    return tuple(python for python in candidate.pythons if overlap(allowed, SpecifierSet(f"=={python}.*")))
+
+
+def _pins(candidate: Candidate, machine: Machine) -> Obstacle | None:
+    if not (machine.project.pins and candidate.is_jax):
+        return None
+    needs = {canonicalize_name(pin.name): list[Requirement]() for pin in machine.project.pins}
+    for need in map(Requirement, published.needs(candidate.release)):
+        needs.get(canonicalize_name(need.name), []).append(need)
+    clashes = [
+        (pin, need)
+        for pin in machine.project.pins
+        for need in needs[canonicalize_name(pin.name)]
+        if not overlap(pin.specifier, need.specifier)
+    ]
+    if not clashes:
+        return None
+    pinned = " and ".join(f"{pin.name}{pin.specifier}" for pin, _ in clashes)
+    needed = " and ".join(str(need) for _, need in clashes)
+    why = f"Release {candidate.release} needs {needed}, and the project pins {pinned}."
+    return Obstacle(Subject.PINS, why, f"change the project to allow {needed}")
+
+
+def overlap(first: SpecifierSet, second: SpecifierSet) -> bool:
+    """Whether any version meets both. If one does, so does one at or just above a bound of either."""
+    both = first & second
+    trials = ["0"]
+    for specifier in both:
+        bound = specifier.version.removesuffix(".*")
+        numbers = bound.partition("+")[0]
+        trials += [bound, f"{numbers}.0.0.1", f"{numbers}.99999"]
+    return any(both.contains(trial, prereleases=True) for trial in trials if _is_version(trial))
+
+
+def _is_version(text: str) -> bool:
+    try:
+        Version(text)
+    except ValueError:
+        return False
+    return True
+
+
+def _cuda(candidate: Candidate, machine: Machine) -> Obstacle | None:
+    if not machine.cuda:
+        return None
+    cuda = candidate.accelerator
+    if isinstance(cuda, Cpu | Rocm):
+        return _without_gpu(Subject.CUDA, candidate)
+    if not (cuda and cuda.version):
+        return Obstacle(Subject.CUDA, "Which CUDA it needs is not known.", verdict=Verdict.UNKNOWN)
+    is_bare_line = len(machine.cuda.release) == 1
+    if machine.cuda.major == cuda.line and (is_bare_line or machine.cuda >= cuda.version):
+        return None
+    why = f"{candidate.name} needs CUDA {cuda.version} or a later {cuda.line}.x."
+    return Obstacle(Subject.CUDA, why, f"let the command bring its own CUDA {cuda.line}")
+
+
+def _cudnn(candidate: Candidate, machine: Machine) -> Obstacle | None:
+    if not machine.cudnn:
+        return None
+    cuda = candidate.accelerator
+    if isinstance(cuda, Cpu | Rocm):
+        return _without_gpu(Subject.CUDNN, candidate)
+    if not (cuda and cuda.cudnn):
+        return Obstacle(Subject.CUDNN, "Which cuDNN it needs is not known.", verdict=Verdict.UNKNOWN)
+    is_bare_major = machine.cudnn.release == (cuda.cudnn.major,)
+    if is_bare_major or nvidia.cudnn_runs(cuda.cudnn, machine.cudnn):
+        return None
+    major = cuda.cudnn.major
+    why = f"{candidate.name} needs cuDNN {major}.{cuda.cudnn.minor} or a later {major}.x."
+    return Obstacle(Subject.CUDNN, why, f"let the command bring its own cuDNN {major}")
+
+
+def _driver(candidate: Candidate, machine: Machine) -> Obstacle | None:
+    cuda = candidate.accelerator
+    if not (machine.driver and isinstance(cuda, Cuda)):
+        return None
+    floor = driver_floor(candidate, machine.platform)
+    if not floor:
+        return Obstacle(Subject.DRIVER, "Which driver it needs is not known.", verdict=Verdict.UNKNOWN)
+    if machine.driver >= Version(floor):
+        return None
+    why = f"CUDA {cuda.line} needs driver {floor} or later."
+    return Obstacle(Subject.DRIVER, why, f"update the driver to {floor} or later")
+
+
+def driver_floor(candidate: Candidate, platform: str | None = None) -> str | None:
+    """`platform` is the machine's: under WSL2, a Linux wheel runs on the driver of Windows."""
+    if not candidate.accelerator:
+        return None
+    on_windows = "windows" in (platform, candidate.platform)
+    return candidate.accelerator.driver_floor("windows" if on_windows else "linux")
+
+
+def _gpu(candidate: Candidate, machine: Machine) -> Obstacle | None:
+    gpu, code = machine.gpu, candidate.gpu_code
+    if gpu is None:
+        if candidate.kind == "cuda" and code and not any(map(is_ptx, code)):
+            return _gpu_not_known(f"It has code only for {', '.join(code)}, and no GPU was named.")
+        return None
+    if candidate.kind is None:
+        return _gpu_not_known("Whether it can use a GPU is not known.")
+    if candidate.kind != machine.wanted_kind:
+        return _without_gpu(Subject.GPU, candidate)
+    if isinstance(gpu, AmdGpu):
+        return _amd_gpu(candidate, gpu)
+    return _nvidia_gpu(candidate, gpu)
+
+
+def _amd_gpu(candidate: Candidate, gpu: AmdGpu) -> Obstacle | None:
+    if not candidate.gpu_code:
+        return _gpu_not_known("Which GPUs it has code for is not known.")
+    if not gpu.target:
+        return _gpu_not_known(f"The target of the {gpu.name} is not known; rocminfo prints it.")
+    if not runs_on_amd(candidate.gpu_code, gpu.target):
+        return Obstacle(Subject.GPU, f"{candidate.name} has no code for the {gpu.name} ({gpu.target}).")
+    return None
+
+
+def _nvidia_gpu(candidate: Candidate, gpu: NvidiaGpu) -> Obstacle | None:
+    capability = gpu.capability
+    if capability is None:
+        return _gpu_not_known(f"The compute capability of the {gpu.name} is not known.")
+    if candidate.gpu_code and not runs_on(candidate.gpu_code, capability):
+        why = f"{candidate.name} has no code for the {gpu.name}, only for {', '.join(candidate.gpu_code)}."
+        return Obstacle(Subject.GPU, why)
+    if obstacle := _run_time_compiler(candidate, gpu.name, capability):
+        return obstacle
+    if not candidate.gpu_code:
+        return _gpu_not_known("Which GPUs it has code for is not known.")
+    return None
+
+
+def _run_time_compiler(candidate: Candidate, gpu_name: str, capability: int) -> Obstacle | None:
+    """XLA compiles every program at run time, so it and its ptxas must both know the GPU."""
+    toolkits = nvidia.toolkits()
+    if not any(capability in toolkit.gpus for toolkit in toolkits.values()):
+        return _gpu_not_known(f"Capability {dotted(capability)} is newer than what jaxwright knows of.")
+
+    ptxas = _ptxas(candidate)
+    if ptxas in toolkits and capability not in toolkits[ptxas].gpus:
+        why = f"XLA compiles at run time, and the ptxas of {candidate.name} (CUDA {ptxas}) rejects sm_{capability}."
+        if capability > max(toolkits[ptxas].gpus):
+            why += (
+                " XLA then falls back to the driver's compiler, which is reported to fail at the first"
+                " computation on GPUs newer than ptxas (jax-ml/jax#13570)."
+            )
+        return Obstacle(Subject.GPU, why)
+
+    for entry in facts("elsewhere")["newer-gpus"]:
+        if capability >= entry["from-capability"] and candidate.release in SpecifierSet(entry["releases"]):
+            why = f"Release {candidate.release} is older than the {gpu_name}, and {entry['why']}."
+            return Obstacle(Subject.GPU, why, verdict=Verdict.NO if entry["fails"] else Verdict.UNKNOWN)
+    return None
+
+
+def _ptxas(candidate: Candidate) -> Version | None:
+    """The CUDA whose ptxas the printed command installs. Upstream's extras take the newest of the line."""
+    cuda = candidate.accelerator
+    if not (isinstance(cuda, Cuda) and cuda.version):
+        return None
+    if candidate.jax_extra or candidate.is_plugin or candidate.source is Source.THIRD_PARTY:
+        return max((version for version in nvidia.toolkits() if version.major == cuda.line), default=None)
+    return install.libraries_for(cuda.version)
+
+
+def _processor(candidate: Candidate, machine: Machine) -> Obstacle | None:
+    if not machine.cpu_features or candidate.platform in (None, ARM):
+        return None
+    order = list(CPU_FEATURES)
+    if order.index(candidate.cpu_features) <= order.index(machine.cpu_features):
+        return None
+    needed = candidate.cpu_features.upper()
+    return Obstacle(Subject.PROCESSOR, f"{candidate.name} needs {needed}, which the processor lacks.")
+
+
+def _without_gpu(subject: Subject, candidate: Candidate) -> Obstacle:
+    if candidate.kind == "cpu":
+        return Obstacle(subject, f"{candidate.name} cannot use a GPU.", "run on the CPU")
+    assert candidate.accelerator
+    return Obstacle(subject, f"{candidate.name} is for {candidate.accelerator.name}.")
+
+
+def _gpu_not_known(why: str) -> Obstacle:
+    return Obstacle(Subject.GPU, why, verdict=Verdict.UNKNOWN)
+
+
+RULES: dict[Subject, Callable[[Candidate, Machine], Obstacle | None]] = {
+    Subject.RELEASE: _release,
+    Subject.PLATFORM: _platform,
+    Subject.PYTHON: _python,
+    Subject.PINS: _pins,
+    Subject.CUDA: _cuda,
+    Subject.CUDNN: _cudnn,
+    Subject.GPU: _gpu,
+    Subject.DRIVER: _driver,
+    Subject.PROCESSOR: _processor,
+}

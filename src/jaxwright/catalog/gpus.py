@@ -1,50 +1,122 @@
-"""Compute capabilities: as people name them, as XLA is told them, and which GPUs they run on."""
+"""GPUs: as people name them, as XLA is told them, and which code runs on which."""
 
+import functools
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from jaxwright.catalog.facts import facts
 from jaxwright.catalog.versions import values
 from jaxwright.errors import InputError, suggest
 
 _CAPABILITY = re.compile(r"(sm|compute)?[_-]?([1-9][0-9]?)\.?([0-9])(\+ptx)?", re.IGNORECASE)
+_AMD_TARGET = re.compile(r"gfx[0-9]{2,3}[0-9a-f]", re.IGNORECASE)
+_AMD_WORD = re.compile(r" (amd|radeon|rx|instinct|mi[0-9]{2,3}[ax]?) ")
+# Where people leave a space out: rtx3080ti, rx7900xtx.
+_JOINT = re.compile(r"(?<=[tr]x)(?=[0-9])|(?<=[0-9])(?=ti|super|xt|gre)")
 
 
+@dataclass(frozen=True)
+class NvidiaGpu:
+    name: str
+    # 86 for 8.6. None when it is not known.
+    capability: int | None
+
+    @property
+    def is_on_arm(self) -> bool:
+        named = any(_words(name) in _words(self.name) for name in facts("gpus")["on-arm"])
+        return named or self.capability in facts("gpus")["tegra"]
+
+
+@dataclass(frozen=True)
+class AmdGpu:
+    name: str
+    # As in gfx1100. None when it is not known.
+    target: str | None
+
+
+GpuModel = NvidiaGpu | AmdGpu
+
+
+@functools.cache
 def names() -> dict[str, int]:
-    return {name: int(number) for number, listed in facts("gpus").items() for name in listed}
+    """NVIDIA's GPUs, each with its capability."""
+    return {name: int(number) for number, listed in facts("gpus")["nvidia"].items() for name in listed}
 
 
-def parse_capability(text: str) -> int:
-    """86 for 8.6, sm_86, or a name such as NVIDIA GeForce RTX 3080 Ti."""
-    if match := _CAPABILITY.fullmatch(text.strip()):
-        return int(match[2] + match[3])
-    typed = _words(text)
-    if re.search(r" (amd|radeon|rx|instinct) ", typed):
-        raise InputError(f"{text[:80]} is not a GPU of NVIDIA's.", facts("install")["rocm"])
-    matching = [name for name in names() if _words(name) in typed]
-    if matching:
-        return names()[max(matching, key=len)]
-    bare = {name: number for name, number in names().items() if _words(name).endswith(typed)}
-    if len(set(bare.values())) == 1:
-        return next(iter(bare.values()))
-    hint = suggest(text, [name.lower() for name in bare or names()])
-    raise InputError(
-        f"{text[:80]} is neither a compute capability nor a known GPU.",
-        (f"{hint} Or give" if hint.endswith("?") else "Give")
-        + " the capability, such as 8.6: nvidia-smi --query-gpu=compute_cap --format=csv prints it.",
-    )
+@functools.cache
+def amd_names() -> dict[str, str]:
+    """AMD's GPUs, each with its target."""
+    return {name: target for target, listed in facts("gpus")["amd"].items() for name in listed}
+
+
+def parse_gpu(text: str) -> GpuModel:
+    """Takes 8.6, sm_86, gfx1100, or a name such as NVIDIA GeForce RTX 3080 Ti."""
+    text = text.strip()[:80]
+    if match := _CAPABILITY.fullmatch(text):
+        capability = int(match[2] + match[3])
+        return NvidiaGpu(f"GPU of capability {dotted(capability)}", capability)
+    if _AMD_TARGET.fullmatch(text):
+        return AmdGpu(f"{text.lower()} GPU", text.lower())
+    if amd_name := _longest_name_in(text, amd_names()):
+        return AmdGpu(text, amd_names()[amd_name])
+    if _AMD_WORD.search(_words(text)):
+        return AmdGpu(text, None)
+    if name := _longest_name_in(text, names()):
+        return NvidiaGpu(text, names()[name])
+
+    # A bare 3080, or Orin Nano.
+    endings = [name for name in names() if _words(name).endswith(_words(text))]
+    if len({names()[name] for name in endings}) == 1:
+        return NvidiaGpu(endings[0], names()[endings[0]])
+    if _words(text).startswith(" jetson "):
+        return NvidiaGpu(text, None)
+    hint = suggest(text, [name.lower() for name in endings or names()])
+    remedy = "Give the capability, such as 8.6: nvidia-smi --query-gpu=compute_cap --format=csv prints it."
+    if hint.endswith("?"):
+        remedy = f"{hint} Or g{remedy[1:]}"
+    raise InputError(f"{text} is neither a compute capability nor a known GPU.", remedy)
 
 
 def parse_gpus(typed: Iterable[str]) -> tuple[str, ...]:
-    """XLA's list: sm_86 is machine code alone, and compute_86 is machine code and PTX."""
-    with_ptx: dict[int, bool] = {}
-    for value in values(typed):
-        words = value.split()
-        for word in words if all(map(_CAPABILITY.fullmatch, words)) else [value]:
-            capability = parse_capability(word)
-            ptx = word.lower().startswith("compute") or word.lower().endswith("+ptx")
-            with_ptx[capability] = with_ptx.get(capability, False) or ptx
-    return tuple(f"{'compute' if ptx else 'sm'}_{value}" for value, ptx in sorted(with_ptx.items()))
+    """XLA's list: sm_86 is machine code alone, compute_86 is machine code and PTX, and gfx1100 is AMD's."""
+    code = {_code_for(word) for value in values(typed) for word in _split(value)}
+    amd = set(filter(is_amd, code))
+    if amd and amd != code:
+        raise InputError("The list of GPUs has both AMD's and NVIDIA's.", "Make one build for each.")
+    if amd:
+        return in_order(amd)
+    covered = {f"sm_{number(gpu)}" for gpu in code if is_ptx(gpu)}
+    return tuple(sorted(code - covered, key=number))
+
+
+def _split(value: str) -> list[str]:
+    """Spaces part capabilities and targets, but belong to a name."""
+    words = value.split()
+    if all(_CAPABILITY.fullmatch(word) or _AMD_TARGET.fullmatch(word) for word in words):
+        return words
+    return [value]
+
+
+def _code_for(word: str) -> str:
+    gpu = parse_gpu(word)
+    if isinstance(gpu, AmdGpu):
+        if not gpu.target:
+            raise InputError(f"{gpu.name} is not a known GPU.", "Give its target, such as gfx1100: rocminfo prints it.")
+        return gpu.target
+    if not gpu.capability:
+        raise InputError(f"{gpu.name} is not a known GPU.", "Give its capability, such as 8.7.")
+    if word.lower().startswith("compute") or word.lower().endswith("+ptx"):
+        return f"compute_{gpu.capability}"
+    return f"sm_{gpu.capability}"
+
+
+def is_amd(gpu: str) -> bool:
+    return gpu.startswith("gfx")
+
+
+def is_ptx(gpu: str) -> bool:
+    return gpu.startswith("compute")
 
 
 def number(gpu: str) -> int:
@@ -56,25 +128,56 @@ def dotted(capability: int) -> str:
 
 
 def in_order(code: Iterable[str]) -> tuple[str, ...]:
-    return tuple(sorted(set(code), key=lambda gpu: (gpu.startswith("compute"), number(gpu), gpu)))
+    """Machine code and then PTX, each from the oldest GPU to the newest."""
+    return tuple(sorted(set(code), key=lambda gpu: (is_ptx(gpu), _age(gpu), gpu)))
+
+
+def _age(gpu: str) -> int:
+    if _AMD_TARGET.fullmatch(gpu):
+        return int(gpu[3:], 16)
+    return number(gpu)
 
 
 def compiled_code(gpus: Iterable[str]) -> tuple[str, ...]:
     """What XLA's list puts into a binary, where sm_86 is machine code and compute_86 is PTX alone."""
-    return in_order(code for gpu in gpus for code in (f"sm_{number(gpu)}", gpu))
+    listed = list(gpus)
+    machine_code = [f"sm_{number(gpu)}" for gpu in listed if is_ptx(gpu)]
+    return in_order([*listed, *machine_code])
 
 
 def runs_on(code: Iterable[str], capability: int) -> bool:
-    """Machine code runs on later GPUs of its generation, PTX on any later GPU, and sm_90a on 9.0 alone."""
-    return any(
-        number(gpu) == capability
-        if gpu.endswith("a")
-        else number(gpu) <= capability and (gpu.startswith("compute") or number(gpu) // 10 == capability // 10)
-        for gpu in code
-    )
+    """Whether any of a binary's code runs on a GPU of NVIDIA's."""
+    return any(_runs_on(gpu, capability) for gpu in code if not is_amd(gpu))
 
 
+def _runs_on(gpu: str, capability: int) -> bool:
+    compiled_for = number(gpu)
+    if gpu.endswith("a"):
+        return compiled_for == capability
+    if is_ptx(gpu):
+        return compiled_for <= capability
+    if capability in facts("gpus")["tegra"]:
+        return compiled_for == capability
+    return compiled_for <= capability and compiled_for // 10 == capability // 10
+
+
+def runs_on_amd(code: Iterable[str], target: str) -> bool:
+    families = facts("gpus")["amd-families"]
+    return any(target in families.get(gpu, [gpu]) for gpu in code)
+
+
+def _longest_name_in(text: str, known: Iterable[str]) -> str | None:
+    typed = _words(text)
+    return max((name for name in known if _words(name) in typed), key=len, default=None)
+
+
+@functools.cache
 def _words(name: str) -> str:
     """Lower-case words between spaces, so that rtx3080ti holds RTX 3080, but A100 does not hold A10."""
-    name = re.sub(r"(?i)(?<=tx)(?=[0-9])|(?<=[0-9])(?=ti|super)", " ", name)
-    return " " + " ".join(re.findall(r"[a-z0-9]+", name.lower().replace("tesla", ""))) + " "
+    spaced = _JOINT.sub(" ", name.lower().replace("tesla", ""))
+    return " " + " ".join(re.findall(r"[a-z0-9]+", spaced)) + " "
+
+
+# Old name, to be deleted.
+def parse_capability(text: str) -> int:
+    return number(_code_for(text))

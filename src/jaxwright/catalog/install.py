@@ -1,49 +1,125 @@
-"""What a wheel needs around it, and the exact commands that install it."""
+"""What a wheel needs around it: upper bounds, and NVIDIA's libraries from pip or conda."""
 
 import functools
-import re
-import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from jaxwright.catalog.facts import applies, facts
+from jaxwright.catalog.accelerator import Cuda
+from jaxwright.catalog.facts import facts
+from jaxwright.catalog.shell import command_line as _command_line
 from jaxwright.catalog.versions import Pair
 
 # The extra of our CUDA wheels that installs NVIDIA's packages.
 CUDA_EXTRA = "cuda"
 LAST_WITH_CUDNN_8 = Version("0.4.28")
+# From this release on, GPU code is in plugins alone.
+FIRST_WITHOUT_GPU_CODE = Version("0.4.30")
 _LAST_UPSTREAM_CUDA = Version("12.3")
-_UNSAFE_WORD = re.compile(r"[^\w+=./:\\-]")
 
 
 @functools.cache
 def bounds(release: Version) -> tuple[str, ...]:
-    return tuple(entry["requires"] for entry in facts("install")["bound"] if applies(entry, release))
+    return tuple(entry["requires"] for entry in _entries("bound", release))
+
+
+def cuda_bounds(release: Version, line: int) -> list[str]:
+    """For the libraries that one of upstream's extras brings."""
+    return [entry["requires"].format(line=line) for entry in _entries("cuda-bound", release)]
+
+
+def plugin_extra(release: Version) -> str:
+    """The extra of a CUDA plugin that brings NVIDIA's libraries, as older pips need it spelt. Empty for none."""
+    if release >= Version("0.6.0"):
+        return "with-cuda"
+    if release >= Version("0.4.30"):
+        return "with_cuda"
+    return ""
+
+
+def linux_finds_pip_libraries(release: Version) -> bool:
+    """Before 0.4.7, jaxlib's binaries have no search path into NVIDIA's packages."""
+    return release >= Version("0.4.7")
 
 
 @functools.cache
 def libraries_for(cuda: Version) -> Version:
     """The CUDA whose libraries to install for a wheel built with `cuda`. For a bare line, upstream's last."""
     offered = [version for version in map(Version, facts("install")["nvidia"]) if version.major == cuda.major]
-    wanted = cuda if len(cuda.release) > 1 else min(max(offered, default=cuda), _LAST_UPSTREAM_CUDA)
+    wanted = cuda
+    if len(cuda.release) == 1:
+        wanted = min(max(offered, default=cuda), _LAST_UPSTREAM_CUDA)
     return min((version for version in offered if version >= wanted), default=cuda)
 
 
-def nvidia_packages(cuda: Version, cudnn: Version) -> list[str]:
-    """NVIDIA's pip packages that run a wheel built with this pair. cuda-nvcc holds ptxas."""
-    chosen = libraries_for(cuda)
-    if not (maths := facts("install")["nvidia"].get(str(chosen))):
+def nvidia_libraries(cuda: Cuda, release: Version, platform: str) -> list[str]:
+    """NVIDIA's pip packages that run a wheel. Empty if its CUDA or cuDNN is not known. cuda-nvcc holds ptxas."""
+    if not (cuda.version and cuda.cudnn):
         return []
-    versions = dict.fromkeys(("cuda-runtime", "cuda-nvcc", "cuda-cupti"), f"{chosen}.*") | maths
-    packages = [f"nvidia-{name}-cu{cuda.major}=={version}" for name, version in versions.items()]
-    return [*packages, f"nvidia-cudnn-cu{cuda.major}{cudnn_range(cudnn)}"]
+    chosen = libraries_for(cuda.version)
+    maths = facts("install")["nvidia"].get(str(chosen))
+    if not maths:
+        return []
+    versions = dict.fromkeys(_toolkit_parts(chosen, platform), f"{chosen}.*") | maths
+    packages = [f"nvidia-{name}-cu{cuda.line}=={version}" for name, version in versions.items()]
+    packages.append(f"nvidia-cudnn-cu{cuda.line}{cudnn_range(cuda.cudnn)}")
+    if nccl := _oldest_nccl(release, platform):
+        packages.append(f"nvidia-nccl-cu{cuda.line}>={nccl}")
+    return packages
+
+
+def conda_libraries(cuda: Cuda, release: Version, platform: str) -> list[str]:
+    """The same from conda-forge, but for ptxas, which it lacks for CUDA 11."""
+    if not (cuda.version and cuda.cudnn):
+        return []
+    if cuda.line == 11:
+        # One package, whose last version runs every wheel of the line.
+        packages = ["cudatoolkit=11.8"]
+    else:
+        packages = [f"cuda-version={libraries_for(cuda.version)}", "cuda-libraries"]
+        packages += [part for part in _toolkit_parts(cuda.version, platform) if part == "cuda-cupti"]
+    packages.append(f"cudnn{cudnn_range(cuda.cudnn)}")
+    if nccl := _oldest_nccl(release, platform):
+        packages.append(f"nccl>={nccl}")
+    return packages
 
 
 def cudnn_range(cudnn: Version) -> str:
     return f">={cudnn.major}.{cudnn.minor},<{cudnn.major + 1}"
+
+
+def _toolkit_parts(cuda: Version, platform: str) -> list[str]:
+    """The packages that have the toolkit's own version."""
+    parts = ["cuda-runtime", "cuda-nvcc"]
+    # On Windows, XLA asks for CUPTI by a name that none of NVIDIA's files has, and starts without it.
+    if platform != "windows":
+        parts.append("cuda-cupti")
+    if cuda.major >= 12:
+        parts.append("nvjitlink")
+    return parts
+
+
+def _oldest_nccl(release: Version, platform: str) -> str | None:
+    if platform == "windows":
+        return None
+    return next((entry["oldest"] for entry in _entries("nccl", release)), None)
+
+
+def _entries(table: str, release: Version) -> list[dict[str, str]]:
+    entries = facts("install")[table]
+    return [entry for entry in entries if release.base_version in _specifiers(entry["releases"])]
+
+
+_specifiers = functools.cache(SpecifierSet)
+
+
+# Old names, to be deleted.
+
+
+def nvidia_packages(cuda: Version, cudnn: Version) -> list[str]:
+    return nvidia_libraries(Cuda(cuda, cudnn), Version("0"), "windows")
 
 
 class Installable(NamedTuple):
@@ -89,7 +165,7 @@ def commands(wheel: Installable, index: str) -> dict[str, list[str]]:
         "pip": [["pip", "install", *pip_arguments(wheel, index)]],
         "uv": [["uv", "pip", "install", *pip_arguments(wheel, index)]],
         "conda": [
-            ["conda", "create", "-y", "-n", "jax", "--override-channels", "-c", "conda-forge", *from_conda],
+            ["conda", "create", "-n", "jax", "--override-channels", "-c", "conda-forge", *from_conda],
             ["conda", "activate", "jax"],
             ["pip", "install", *in_conda],
         ],
@@ -98,10 +174,7 @@ def commands(wheel: Installable, index: str) -> dict[str, list[str]]:
 
 
 def command_line(words: list[str], platform: str) -> str:
-    """One line that means the same in the platform's shells: sh, or cmd and PowerShell."""
-    if platform != "windows":
-        return shlex.join(words)
-    return " ".join(f'"{word}"' if _UNSAFE_WORD.search(word) else word for word in words)
+    return _command_line(words, platform)
 
 
 def official_release(release: Version) -> Version:

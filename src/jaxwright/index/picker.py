@@ -6,7 +6,8 @@ from typing import Any
 from packaging.version import Version
 
 from jaxwright.catalog import cuda as nvidia
-from jaxwright.catalog import fit, gpus, install
+from jaxwright.catalog import gpus, install
+from jaxwright.catalog import old_fit as fit
 from jaxwright.index.ledger import TESTED, Entry
 from jaxwright.system.templates import render
 

@@ -1,0 +1,203 @@
+"""The exact commands that install a candidate. None of them removes an environment, or changes its Python."""
+
+import re
+from urllib.parse import quote, urlsplit
+
+from packaging.version import Version
+
+from jaxwright.catalog import install
+from jaxwright.catalog.accelerator import Cuda, Rocm
+from jaxwright.catalog.candidate import Candidate, Pin, Source
+from jaxwright.catalog.fit import usable_pythons
+from jaxwright.catalog.machine import NO_PROJECT, Machine, Project
+from jaxwright.catalog.shell import command_line
+
+INSTALLERS = ("pip", "uv", "conda")
+_ANY_MACHINE = Machine()
+_START = {"pip": ["pip", "install"], "uv": ["uv", "pip", "install"]}
+_FROM_OUR_INDEX = (Source.INDEX, Source.ADOPT, Source.BUILD)
+
+
+def install_commands(candidate: Candidate, index: str, machine: Machine = _ANY_MACHINE) -> dict[str, list[str]]:
+    """The lines to run with each installer. `index` is the address of the index folder."""
+    project = machine.project
+    steps = {name: [[*start, *pip_arguments(candidate, index, name, project)]] for name, start in _START.items()}
+    steps["conda"] = _conda_steps(candidate, index, machine)
+    platform = candidate.platform or machine.platform or "windows"
+    return {name: [command_line(words, platform) for words in steps[name]] for name in INSTALLERS}
+
+
+def replace_commands(candidate: Candidate, index: str) -> dict[str, list[str]]:
+    """For someone who has an earlier build of the same version, which an installer otherwise takes as done."""
+    pins = [_requirement(pin._replace(extra=""), exact=True) for pin in candidate.pins if pin.version.local]
+    pins = pins or [_requirement(candidate.pins[0]._replace(extra=""), exact=True)]
+    flags = {"pip": "--force-reinstall", "uv": "--reinstall"}
+    lines = {}
+    for name, start in _START.items():
+        words = [*start, flags[name], "--no-deps", *pins, *index_arguments(index, name)]
+        lines[name] = [command_line(words, candidate.platform or "windows")]
+    return lines
+
+
+def first_step(candidate: Candidate) -> str | None:
+    """The command that adopts or builds it, where one is needed."""
+    if not candidate.first_step:
+        return None
+    return command_line(candidate.first_step, candidate.platform or "windows")
+
+
+def best_installer(candidate: Candidate, machine: Machine = _ANY_MACHINE) -> str:
+    """conda where only its libraries would be found, or where the project has packages from it."""
+    needs_conda = isinstance(candidate.accelerator, Cuda) and not candidate.finds_pip_libraries
+    if machine.project.conda_words or (needs_conda and _conda_libraries(candidate)):
+        return "conda"
+    return "pip"
+
+
+def caveats(candidate: Candidate) -> list[str]:
+    """What it needs that no printed command brings."""
+    accelerator = candidate.accelerator
+    if isinstance(accelerator, Rocm):
+        return [f"{accelerator} must be installed, with a driver that supports the GPU."]
+    if not isinstance(accelerator, Cuda) or candidate.jax_extra or _brings_libraries(candidate):
+        return []
+    if not _pip_libraries(candidate):
+        return [f"It does not say which libraries it needs, so {accelerator} must be installed."]
+    if not candidate.finds_pip_libraries:
+        return ["It cannot find NVIDIA's pip packages: CUDA and cuDNN come from conda, and ptxas must be on PATH."]
+    return []
+
+
+def pip_arguments(candidate: Candidate, index: str, installer: str = "pip", project: Project = NO_PROJECT) -> list[str]:
+    """What follows `pip install` or `uv pip install`."""
+    return [*requirements(candidate, project), *source_arguments(candidate, index, installer)]
+
+
+def requirements(candidate: Candidate, project: Project = NO_PROJECT) -> list[str]:
+    """jax, the wheels, NVIDIA's libraries, the upper bounds and the project's own pins."""
+    jax = _jax_version(candidate, project)
+    if candidate.jax_extra and jax == candidate.release:
+        words = [f"jax[{candidate.jax_extra}]=={jax}", *_cuda_bounds(candidate)]
+    elif _brings_libraries(candidate):
+        words = [*_pinned(candidate, jax), *_cuda_bounds(candidate)]
+    elif candidate.finds_pip_libraries:
+        words = [*_pinned(candidate, jax), *_pip_libraries(candidate)]
+    else:
+        words = _pinned(candidate, jax)
+    return [*words, *_bounds(candidate), *project.pip_words]
+
+
+def source_arguments(candidate: Candidate, index: str, installer: str = "pip") -> list[str]:
+    """Where the installer is to look, beside the package index."""
+    if candidate.page:
+        return ["-f", candidate.page]
+    if candidate.source in _FROM_OUR_INDEX:
+        return index_arguments(index, installer)
+    return []
+
+
+def index_arguments(index: str, installer: str = "pip") -> list[str]:
+    # Encoded, an address holds nothing that a shell reads between double quotes.
+    address = quote(index.rstrip("/"), safe="%/:@[]+=,~")
+    words = ["--extra-index-url", f"{address}/simple/"]
+    if installer == "uv":
+        # Or uv would look for a project only in the first index that has it, and find no other jaxlib than ours.
+        return [*words, "--index-strategy", "unsafe-best-match"]
+    parts = urlsplit(address)
+    if parts.scheme == "http":
+        return [*words, "--trusted-host", parts.netloc]
+    return words
+
+
+def _conda_steps(candidate: Candidate, index: str, machine: Machine) -> list[list[str]]:
+    """There is no -y, with which conda and mamba delete an environment of the same name unasked."""
+    python = _python_for_conda(candidate, machine)
+    name = _environment_name(candidate, python)
+    libraries = _conda_libraries(candidate)
+    packages = [f"python={python}" if python else "python", "pip", *libraries, *machine.project.conda_words]
+
+    if libraries:
+        bare = [pin._replace(extra="") for pin in candidate.pins]
+        ptxas = [package for package in _pip_libraries(candidate) if "nvcc" in package]
+        pinned = _pinned(candidate, _jax_version(candidate, machine.project), bare)
+        from_pip = [*pinned, *_bounds(candidate), *ptxas, *machine.project.pip_words]
+    else:
+        from_pip = requirements(candidate, machine.project)
+    return [
+        ["conda", "create", "-n", name, "--override-channels", "-c", "conda-forge", *packages],
+        ["conda", "activate", name],
+        ["pip", "install", *from_pip, *source_arguments(candidate, index)],
+    ]
+
+
+def _python_for_conda(candidate: Candidate, machine: Machine) -> Version | None:
+    pythons = usable_pythons(candidate, machine) or candidate.pythons
+    if machine.likely_python in pythons:
+        return machine.likely_python
+    return max(pythons, default=machine.python)
+
+
+def _environment_name(candidate: Candidate, python: Version | None) -> str:
+    """One that nobody would have chosen for an environment of their own, as jax-0.4.11-cuda11.cudnn88-py311."""
+    main = next((pin for pin in candidate.pins if pin.project.endswith("-plugin")), candidate.pins[0])
+    variant = main.version.local or (candidate.accelerator and candidate.accelerator.tag) or ""
+    parts = ["jax" if candidate.is_jax else main.project, str(candidate.release), variant]
+    if python:
+        parts.append(f"py{python.major}{python.minor}")
+    return re.sub(r"[^\w.-]", "-", "-".join(filter(None, parts)))
+
+
+def _conda_libraries(candidate: Candidate) -> list[str]:
+    """Empty where pip brings them: upstream's wheels and every plugin name the versions that they need."""
+    cuda = candidate.accelerator
+    if not isinstance(cuda, Cuda) or candidate.is_plugin:
+        return []
+    if candidate.source not in _FROM_OUR_INDEX and candidate.finds_pip_libraries:
+        return []
+    return install.conda_libraries(cuda, candidate.release, candidate.platform or "windows")
+
+
+def _pip_libraries(candidate: Candidate) -> list[str]:
+    if not isinstance(candidate.accelerator, Cuda):
+        return []
+    return install.nvidia_libraries(candidate.accelerator, candidate.release, candidate.platform or "windows")
+
+
+def _brings_libraries(candidate: Candidate) -> bool:
+    """Whether its own pins require NVIDIA's packages."""
+    return candidate.source is Source.THIRD_PARTY or any(pin.extra for pin in candidate.pins)
+
+
+def _jax_version(candidate: Candidate, project: Project) -> Version:
+    return project.jax or candidate.release
+
+
+def _pinned(candidate: Candidate, jax: Version, pins: list[Pin] | None = None) -> list[str]:
+    exact = candidate.source in _FROM_OUR_INDEX
+    wheels = [_requirement(pin, exact) for pin in pins or candidate.pins]
+    if not candidate.is_jax:
+        return wheels
+    return [f"jax=={jax}", *wheels]
+
+
+def _requirement(pin: Pin, exact: bool) -> str:
+    """Without a local tag, == takes any variant that an index has, and prefers it. === does not."""
+    name = f"{pin.project}[{pin.extra}]" if pin.extra else pin.project
+    if exact and not pin.version.local:
+        return f"{name}==={pin.version}"
+    return f"{name}=={pin.version}"
+
+
+def _bounds(candidate: Candidate) -> tuple[str, ...]:
+    # A wheel that was dropped into the index by hand has upstream's metadata, so they are always spelt out.
+    if not candidate.is_jax:
+        return ()
+    return install.bounds(candidate.release)
+
+
+def _cuda_bounds(candidate: Candidate) -> list[str]:
+    """Our own extra has them already."""
+    cuda = candidate.accelerator
+    if not (isinstance(cuda, Cuda) and cuda.line) or any(pin.extra == install.CUDA_EXTRA for pin in candidate.pins):
+        return []
+    return install.cuda_bounds(candidate.release, cuda.line)

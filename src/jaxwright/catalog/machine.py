@@ -1,0 +1,68 @@
+"""What someone has, and what their project asks for. Whatever is None was not stated, and rules nothing out."""
+
+from dataclasses import dataclass, field
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from jaxwright.catalog.gpus import AmdGpu, GpuModel
+
+ARM = "linux-arm"
+PLATFORM_NAMES = {"windows": "Windows", "linux": "Linux", ARM: "Linux on Arm"}
+
+
+@dataclass(frozen=True)
+class Project:
+    """A project's pins, without those of jaxlib and what belongs to it."""
+
+    # Where that differs from jaxlib's release, as jax 0.4.8 does from jaxlib 0.4.7.
+    jax: Version | None = None
+    pythons: SpecifierSet = field(default_factory=SpecifierSet)
+    # Every pin that may clash with what a release needs, whichever installer it is for.
+    pins: tuple[Requirement, ...] = ()
+    # The words that keep the pins, for each installer.
+    pip_words: tuple[str, ...] = ()
+    conda_words: tuple[str, ...] = ()
+
+
+NO_PROJECT = Project()
+
+
+@dataclass(frozen=True)
+class Machine:
+    platform: str | None = None
+    python: Version | None = None
+    # The Python on PATH. It rules nothing out, but a wheel for it comes first.
+    likely_python: Version | None = None
+    gpu: GpuModel | None = None
+    driver: Version | None = None
+    # Installed libraries, not the ceiling that nvidia-smi shows as "CUDA Version".
+    cuda: Version | None = None
+    cudnn: Version | None = None
+    # baseline, avx or avx2
+    cpu_features: str | None = None
+    # The jaxlib releases that are wanted.
+    releases: SpecifierSet = field(default_factory=SpecifierSet)
+    project: Project = NO_PROJECT
+
+    @property
+    def wanted_kind(self) -> str:
+        """The kind of accelerator that an answer is to use."""
+        if isinstance(self.gpu, AmdGpu):
+            return "rocm"
+        if self.gpu or self.driver or self.cuda or self.cudnn:
+            return "cuda"
+        return "cpu"
+
+    @property
+    def named_releases(self) -> list[Version]:
+        """Those that the wish for a release spells out, oldest first."""
+        return sorted(Version(each.version.removesuffix(".*")) for each in self.releases)
+
+
+def exactly(release: Version | None) -> SpecifierSet:
+    """For Machine.releases. None is any release."""
+    if release is None:
+        return SpecifierSet()
+    return SpecifierSet(f"=={release.base_version}")
