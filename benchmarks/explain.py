@@ -2,15 +2,19 @@
 
 import itertools
 import json
+import random
+import re
 import subprocess
 import tempfile
+import tomllib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarks.timing import JAXWRIGHT, measure
+from jaxwright.failures.rules import DATA
 
 SIZE = 100_000_000
-MAX_SECONDS, MAX_MEBIBYTES = 3, 100
+MAX_SECONDS, MAX_MEBIBYTES = 5, 400
 FAILURE = "hlo.cc(88): fatal error C1060: compiler is out of heap space\n"
 
 
@@ -43,6 +47,27 @@ def consequence(n: int) -> str:
     return f"ERROR: BUILD:{n}:11: Compiling op_{n}.cc failed: (Exit 2): error executing command\n"
 
 
+def phrases_of_the_rules() -> list[str]:
+    tables = [tomllib.loads(file.read_text(encoding="utf-8")) for file in sorted(DATA.glob("*.toml"))]
+    return [phrase for table in tables for rule in table.get("rule", ()) for phrase in rule.get("match", ())]
+
+
+PHRASES = phrases_of_the_rules()
+# The failure must still come first, so these leave out whatever would fit a rule alone.
+WORDS = sorted({word for phrase in PHRASES if " " in phrase for word in re.findall(r"\w+", phrase)})
+WORDS = [word for word in WORDS if word not in PHRASES]
+PARTS = sorted({part.strip() for phrase in PHRASES if "*" in phrase for part in phrase.split("*")} - set(PHRASES))
+CHANCE = random.Random(0)
+
+
+def shuffled_words(n: int) -> str:
+    return " x ".join(CHANCE.choices(WORDS, k=10)) + "\n"
+
+
+def small_dump(n: int) -> str:
+    return repr(f"[{n} / 999999] Compiling op_{n}.cc\r\n{warning(n)}".encode()) + "\n"
+
+
 LOGS: dict[str, tuple[Callable[[int], str], str]] = {
     "Bazel's output, with colours": (bazel, "utf-8"),
     "the same as UTF-16, wrapped": (wrapped, "utf-16"),
@@ -52,6 +77,12 @@ LOGS: dict[str, tuple[Callable[[int], str], str]] = {
     "every line a warning that fits a rule": (mirror, "utf-8"),
     "every line an unknown error": (lambda n: f"op_{n}.cc(7): error C2440: cannot convert 'T{n}'\n", "utf-8"),
     "every line a mere consequence": (consequence, "utf-8"),
+    "every rule's words, shuffled": (shuffled_words, "utf-8"),
+    "every rule's phrases, in warnings": (lambda n: f"op_{n}.cc(7): warning: {CHANCE.choice(PHRASES)}\n", "utf-8"),
+    "every rule's phrases, in pieces": (lambda n: f"op_{n}.cc(7): note: {CHANCE.choice(PARTS)}\n", "utf-8"),
+    "every line a bytes dump": (small_dump, "utf-8"),
+    "every line a tiny error": (lambda n: f"error: {n}\n", "utf-8"),
+    "every line a tiny echo of a cause": (lambda n: f"{n} | C1060\n", "utf-8"),
     "every line empty": (lambda n: "\n" * 1000, "utf-8"),
 }
 

@@ -95,7 +95,7 @@ def printed_command(error):
         ('broken_repository(name = "x")', ['rules.bzl", line 3', "Error in fail: the frobnicator is absent"]),
         ('load("//:bad.bzl", "a")', ["bad.bzl:1:7: syntax error"]),
         ('local_repository(name = "x", path = "nowhere")', ['path is "nowhere"']),
-        ("", ["Failed to load Starlark extension"]),
+        ("", ["Failed to load Starlark extension", "before anything defines it"]),
     ],
 )
 def test_an_error_in_the_workspace_is_shown_and_not_what_follows_from_it(bazel, log, mistake, shown):

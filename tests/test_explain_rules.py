@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from jaxwright.failures.explain import MAX_FINDINGS, PATIENCE, explain
-from jaxwright.failures.rules import Phrase, fold, rule_book
+from jaxwright.failures.explain import MAX_FINDINGS, explain
+from jaxwright.failures.rules import rule_book
 
 DATA = Path(__file__).parent / "data" / "explain"
 EXAMPLES = tomllib.loads((DATA / "examples.toml").read_text(encoding="utf-8"))
@@ -34,19 +34,16 @@ def findings(tmp_path):
     return of
 
 
-def test_every_rule_has_an_example_and_only_known_keys():
-    assert list(EXAMPLES) == [rule.name for rule in rule_book().rules]
-    file = Path(explain.__code__.co_filename).with_name("failures.toml")
-    for rule in tomllib.loads(file.read_text(encoding="utf-8"))["rules"].values():
-        assert set(rule) <= {"phase", "rank", "in-warnings", "match", "unless", "cause", "remedy", "source"}
-        assert rule["phase"] in ("toolchain", "fetch", "compile", "link", "package", "install", "run")
+def test_every_rule_has_an_example():
+    assert set(EXAMPLES) == {rule.name for rule in rule_book().rules}
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_rule_decides_among_noise_and_consequences(findings, name):
-    [finding] = findings(HEALTHY + BEFORE, EXAMPLES[name], AFTER)
-    assert (finding.rule, finding.known, finding.line) == (name, True, EXAMPLES[name])
-    assert finding.number == HEALTHY.count("\n") + 2
+    lines = EXAMPLES[name].splitlines()
+    [finding] = findings(HEALTHY + BEFORE, *lines, AFTER)
+    assert (finding.rule, finding.known, finding.line) == (name, True, lines[-1])
+    assert finding.number == HEALTHY.count("\n") + 1 + len(lines)
 
 
 def test_a_warning_behind_powershells_prefix(findings):
@@ -90,7 +87,8 @@ def test_the_first_real_error_of_an_unknown_failure(findings, line):
 def test_consequences_alone_still_show_that_it_failed(findings):
     [finding] = findings(HEALTHY + BEFORE, AFTER)
     assert (finding.line, finding.known) == (BEFORE, False)
-    assert "2>&1" in finding.remedy
+    assert finding.cause.startswith("cl.exe stopped with exit code 2")
+    assert "2>&1" in findings(AFTER)[0].remedy
 
 
 def test_a_warning_does_not_outrank_an_error(findings):
@@ -129,8 +127,8 @@ def test_success_clears_what_came_before_it_but_not_a_failed_build_or_what_follo
 
 
 def test_a_real_error_is_found_after_very_many_lines_that_were_turned_down(findings):
-    [finding] = findings(*[BEFORE] * (PATIENCE + 1000), UNKNOWN, AFTER)
-    assert (finding.line, finding.number) == (UNKNOWN, PATIENCE + 1001)
+    [finding] = findings(*[BEFORE] * 11_000, UNKNOWN, AFTER)
+    assert (finding.line, finding.number) == (UNKNOWN, 11_001)
 
 
 @pytest.mark.parametrize(
@@ -141,9 +139,9 @@ def test_a_real_error_is_found_after_very_many_lines_that_were_turned_down(findi
         ("XC1083 dlfcn.h", False),
         ("C10830 dlfcn.h", False),
         ("C1083 my_dlfcn.h", False),
-        ("dlfcn.h C1083", False),
+        ("dlfcn.h C1083", True),
         ("C1083\ndlfcn.h", False),
     ],
 )
-def test_a_phrase_is_whole_words_in_order_on_one_line(text, fits):
-    assert Phrase("C1083 * dlfcn.h").is_in(fold(text.encode())) is fits
+def test_a_phrase_is_whole_words_on_one_line(findings, text, fits):
+    assert ("posix-header" in [found.rule for found in findings(text)]) is fits

@@ -1,10 +1,10 @@
-"""Reads a log in blocks of bounded size, and undoes what terminals, shells and build.py did to its lines."""
+"""Reads a log in blocks of bounded size, and undoes what terminals, shells and tools did to its lines."""
 
 import codecs
 import json
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import count
 from pathlib import Path
 
 from jaxwright.errors import InputError
@@ -14,36 +14,50 @@ BLOCK_CHARACTERS = 1 << 16
 # A line longer than a block is read in pieces that overlap by this much, so that no message is cut in two.
 _OVERLAP = 1024
 
-# Marks that keep line numbers true: a break that the file has and the message has not, and the reverse.
+# These keep line numbers true: a break that the file has and the message has not, and the reverse.
 _JOINED, _SPLIT = b"\x01", b"\x02"
 _CONTROLS = bytes([*range(1, 7), *range(14, 26), *range(28, 32)])
 _COLOUR = re.compile(rb"\x1b\[[0-9;?]{0,32}[A-Za-z]")
-_DUMP = re.compile(rb"""b(?<![^\s=(]b)(['"])([^\n]{16,})""")
+# A bytes literal to the end of its line. Its b follows a space, an = or a bracket, if anything.
+_DUMP = re.compile(rb"""b(?<![^\s=(]b)['"]([^\n]{16,})""")
+
 _CONSOLE_WIDTHS = (79, 80, 119, 120)
 _WIDEST_CONSOLE = 250
+# With every byte but the line break turned into x, `re` skips short lines at full speed.
+_TO_X = bytes(byte if byte == ord("\n") else ord("x") for byte in range(256))
+_LONG_LINE = re.compile(b"x" * 41 + b"x*")
 _NEW_MESSAGE = re.compile(
-    rb"""$|\s\s|\[|[A-Z]{4,7}:|[\w.]{3,60}Error:|[\w.]{2,20} :|Traceback|At line|b['"]|\d{4}-\d\d-"""
-    rb"|(?:[A-Za-z]:[/\\]|external[/\\]|bazel-out[/\\])\S{1,250}[(:]\d"
+    rb"""
+    \n | \Z | [ \t]{2} | \[
+    | [A-Z]{4,7}:                   # ERROR:
+    | [\w.]{3,60}Error:             # an exception
+    | [\w.]{2,20}[ ]:               # PowerShell names the program
+    | Traceback | At[ ]line | b['"]
+    | \d{4}-\d\d-                   # a date
+    | (?: [A-Za-z]: | external | bazel-out ) [/\\] \S{1,250} [(:] \d    # a place in a source file
+    """,
+    re.VERBOSE,
 )
+# uv wraps the reason that follows its arrow, and indents the rest by six spaces.
+_UV_REASON = re.compile("─▶".encode() + rb"[^\n]{40,250}(?:\n {6}\S[^\n]*)+")
 
 
 class Block:
-    """Whole lines of a log as UTF-8, one message a line. `text` starts and ends with a line break."""
+    """Whole lines of a log as UTF-8, one message a line."""
 
-    def __init__(self, marked: bytes, first_number: int) -> None:
+    def __init__(self, serial: int, marked: bytes, first_number: int) -> None:
+        self.serial = serial
+        self.text = marked.translate(None, _JOINED + _SPLIT)
         self._marked = marked
         self._first_number = first_number
-        self.text = b"\n" + marked.replace(_JOINED, b"").replace(_SPLIT, b"") + b"\n"
 
-    def span(self, offset: int) -> tuple[int, int]:
-        """Where the line that holds `offset` starts and ends."""
-        return self.text.rfind(b"\n", 0, offset + 1) + 1, self.text.find(b"\n", offset + 1)
+    def line(self, index: int) -> bytes:
+        return self.text.split(b"\n")[index]
 
-    def number(self, start: int) -> int:
-        """The number, in the file, of the line that starts at `start`."""
-        breaks = self.text.count(b"\n", 1, start)
-        before = b"".join(self._marked.split(b"\n", breaks)[:breaks])
-        return self._first_number + breaks + before.count(_JOINED) - before.count(_SPLIT)
+    def number(self, index: int) -> int:
+        """The number that this line has in the file."""
+        before = b"".join(self._marked.split(b"\n")[:index])
+        return self._first_number + index + before.count(_JOINED) - before.count(_SPLIT)
 
 
 def blocks(log: Path) -> Iterator[Block]:
@@ -51,15 +65,20 @@ def blocks(log: Path) -> Iterator[Block]:
     from_powershell = encoding.startswith("utf-16")
     number, carried = 1, b""
     with log.open(encoding=encoding, errors="replace") as file:
-        while text := file.read(BLOCK_CHARACTERS):
-            text += file.readline(BLOCK_CHARACTERS)
+        for serial in count():
+            text = file.read(BLOCK_CHARACTERS) + file.readline(BLOCK_CHARACTERS)
+            if not text:
+                return
             # NULs come from UTF-16 inside other text: PowerShell's >>, or a message from WSL.
             data = carried + text.encode().translate(None, b"\0" + _JOINED + _SPLIT)
             from_powershell = from_powershell or b"NativeCommandError" in data
-            carried = _overlap(data[data.rfind(b"\n") + 1 :])
-            plain = _COLOUR.sub(b"", data) if b"\x1b" in data else data
-            yield Block(_undump(_unwrap(plain, from_powershell)), number)
+            messages = _uncolour(data)
+            messages = _unwrap_uv(messages)
+            messages = _unwrap(messages, from_powershell)
+            messages = _undump(messages)
+            yield Block(serial, messages, number)
             number += data.count(b"\n")
+            carried = _overlap(data.rpartition(b"\n")[2])
 
 
 def _encoding(log: Path) -> str:
@@ -68,9 +87,8 @@ def _encoding(log: Path) -> str:
     if not log.is_file():
         raise InputError(f"There is no log file {log}.", "Check the path. Save piped output to a file first.")
     if log.stat().st_size > MAX_LOG_BYTES:
-        raise InputError(
-            f"{log} is larger than {MAX_LOG_BYTES >> 30} GiB.", "Save its last part to a file and give that."
-        )
+        cause = f"{log} is larger than {MAX_LOG_BYTES >> 30} GiB."
+        raise InputError(cause, "Save its last part to a file and give that.")
     with log.open("rb") as file:
         start = file.read(4096)
     has_mark = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE))
@@ -81,46 +99,80 @@ def _encoding(log: Path) -> str:
 
 
 def _overlap(unfinished_line: bytes) -> bytes:
-    still_a_dump = len(unfinished_line) > _OVERLAP and _DUMP.search(unfinished_line)
-    return (b"b'" if still_a_dump else b"") + unfinished_line[-_OVERLAP:]
+    end = unfinished_line[-_OVERLAP:]
+    is_in_a_dump = len(unfinished_line) > _OVERLAP and _DUMP.search(unfinished_line)
+    if is_in_a_dump:
+        return b"b'" + end
+    return end
+
+
+def _uncolour(data: bytes) -> bytes:
+    if b"\x1b" not in data:
+        return data
+    return _COLOUR.sub(b"", data)
+
+
+def _unwrap_uv(data: bytes) -> bytes:
+    return _UV_REASON.sub(lambda reason: reason[0].replace(b"\n     ", _JOINED), data)
 
 
 def _unwrap(data: bytes, from_powershell: bool) -> bytes:
     """Rejoins lines that were broken at the console's edge: after a space, or else at the last column."""
-    # A flood of tiny lines was not wrapped, and is the one input that would be slow to look through.
-    if data.count(b"\n") * 8 > len(data):
+    outline = data.translate(_TO_X)
+    widths = _console_widths(outline, from_powershell)
+    if not widths:
         return data
-    lines = data.split(b"\n")
-    lengths = list(map(len, lines))
-    longest = max(lengths)
+    joined = bytearray(data)
+    for line in _LONG_LINE.finditer(outline):
+        start, end = line.span()
+        reaches_edge = end - start in widths or (data[end - 1] == ord(" ") and end - start < _WIDEST_CONSOLE)
+        if not reaches_edge or end == len(data) or _NEW_MESSAGE.match(data, end + 1):
+            continue
+        is_repeated = data.startswith(data[start : end + 1], end + 1)
+        if not is_repeated:
+            joined[end] = ord(_JOINED)
+    return bytes(joined)
+
+
+def _console_widths(outline: bytes, from_powershell: bool) -> set[int]:
+    """The widths at which the lines may have been wrapped."""
+    lengths = list(map(len, _LONG_LINE.findall(outline)))
+    longest = max(lengths, default=0)
     # Without PowerShell, the only sign of wrapping is that no line is wider than a console.
-    if not (from_powershell or longest in _CONSOLE_WIDTHS):
-        return data
-    widths = set(_CONSOLE_WIDTHS) if from_powershell else {longest}
+    if not from_powershell:
+        return {longest}.intersection(_CONSOLE_WIDTHS)
+    widths = set(_CONSOLE_WIDTHS)
     # A console of any other width shows itself as a ceiling that several lines reach.
     if min(_CONSOLE_WIDTHS) < longest < _WIDEST_CONSOLE and lengths.count(longest) > 1:
         widths.add(longest)
-    ends = [
-        line + _JOINED
-        if (len(line) in widths or (line[-1:] == b" " and 40 < len(line) < _WIDEST_CONSOLE))
-        and line != following
-        and not _NEW_MESSAGE.match(following)
-        else line + b"\n"
-        for line, following in pairwise(lines)
-    ]
-    return b"".join(ends) + lines[-1]
+    return widths
 
 
 def _undump(data: bytes) -> bytes:
     """Upstream's build.py prints what it captured as one bytes literal, with its line breaks escaped."""
     if b"\\n" not in data:
         return data
-    return _DUMP.sub(_unescape, data).replace(b"\\r\\n", _SPLIT + b"\n")
+    # Every second piece is the inside of a literal. They are unescaped in one go, with a NUL between them.
+    pieces = _DUMP.split(data)
+    if literals := pieces[1::2]:
+        pieces[1::2] = _unescape(b"\0".join(literals) + b"\0").split(b"\0")[:-1]
+    return b"".join(pieces).replace(b"\\r\\n", _SPLIT + b"\n")
 
 
-def _unescape(dump: re.Match[bytes]) -> bytes:
-    quote, body = dump.groups()
-    # NUL stands for an escaped backslash meanwhile, so that C:\\nvidia keeps its n.
-    body = body.removesuffix(quote).replace(b"\\\\", b"\0").replace(b"\\r", b"").replace(b"\\t", b" ")
-    body = _COLOUR.sub(b"", body.replace(b"\\x1b", b"\x1b").replace(b"\\'", b"'"))
-    return body.replace(b"\\n", _SPLIT + b"\n").replace(b"\0", b"\\")
+def _unescape(literals: bytes) -> bytes:
+    # No UTF-8 text holds this byte. It stands for an escaped backslash meanwhile, so that C:\\nvidia keeps its n.
+    backslash = b"\xff"
+    replacements = {
+        b"'\0": b"\0",
+        b'"\0': b"\0",
+        b"\\\\": backslash,
+        b"\\r": b"",
+        b"\\t": b" ",
+        b"\\x1b": b"\x1b",
+        b"\\'": b"'",
+        b"\\n": _SPLIT + b"\n",
+        backslash: b"\\",
+    }
+    for escaped, plain in replacements.items():
+        literals = literals.replace(escaped, plain)
+    return _uncolour(literals)

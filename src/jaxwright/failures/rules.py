@@ -1,21 +1,20 @@
-"""The rules of failures.toml, and the phrases by which they are found.
-
-A phrase is whole words, not a regular expression. So one look at a block's words rules out nearly every
-phrase, and no rule can make the search slower than linear.
-"""
+"""The rules in data/, checked as they are read. docs/explain.md describes their form."""
 
 import re
-import string
 import tomllib
-from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, Literal, TypeVar
 
-_WORD_BYTES = (string.ascii_lowercase + string.digits + "_\n").encode()
-_FOLD = bytes(byte if byte in _WORD_BYTES else 32 for byte in bytes(range(256)).lower())
+import msgspec
+
+DATA = Path(__file__).with_name("data")
+
+_TERM = re.compile(r"\{[^{}]*\|[^{}]*\}|\w+", re.ASCII)
+_Table = TypeVar("_Table")
+Phase = Literal["toolchain", "fetch", "compile", "link", "package", "install", "run"]
 
 
 class Rank(IntEnum):
@@ -29,80 +28,129 @@ class Rank(IntEnum):
     CONSEQUENCE = 5
 
 
-def fold(text: bytes) -> bytes:
-    """Lower case, with a space for each byte that is not part of an ASCII word. Offsets stay as they were."""
-    return text.translate(_FOLD)
-
-
 class Phrase:
-    """Words in a row, whatever their case and the punctuation between them. `*` skips ahead in the line."""
+    """Whole words in a row, whatever their case and the punctuation between them.
+
+    `{a|b c}` is a choice of words. A `*` divides the phrase into parts, which may stand anywhere in one line.
+    No phrase can make the search slow.
+    """
 
     def __init__(self, text: str) -> None:
-        self._parts = [fold(part.encode()).split() for part in text.split("*")]
-        self.words = frozenset(word for part in self._parts for word in part)
-
-    @cached_property
-    def _pattern(self) -> re.Pattern[bytes]:
-        # The first word comes before its boundary test, as `re` finds a literal start many times faster.
-        first, *rest = (
-            rb"%s(?<!\w%s)%s\b" % (word, word, b"".join(rb"\s{1,40}" + more for more in others))
-            for word, *others in self._parts
-        )
-        # Taking the rest of the line, matched or not, means that no line is read twice.
-        later = b"".join(rb"(?>[^\n]*?%s)" % part for part in rest)
-        return re.compile(rb"%s(%s)?[^\n]*" % (first, later))
-
-    def offsets(self, folded: bytes, start: int = 0) -> Iterator[int]:
-        """Where the phrase starts, once for each line that holds it."""
-        return (found.start() for found in self._pattern.finditer(folded, start) if found.lastindex)
-
-    def is_in(self, folded: bytes) -> bool:
-        return next(self.offsets(folded), None) is not None
+        parts = sorted(text.split("*"), key=_fewest_letters, reverse=True)
+        if not _fewest_letters(parts[-1]):
+            raise ValueError(f"a part of the phrase {text!r} has no word")
+        # A regular expression for each part. The longest is first, as the fewest lines hold it.
+        self.patterns = tuple(rb"\b%s\b" % _pattern(part) for part in parts)
 
 
-@dataclass(frozen=True, eq=False)
-class Rule:
-    name: str
-    phase: str
-    match: tuple[Phrase, ...]
-    unless: tuple[Phrase, ...]
-    rank: Rank
-    rank_in_warning: Rank | None
+def _terms(part: str) -> list[list[str]]:
+    """Each word or choice, as the texts that may stand in its place."""
+    return [term.strip("{}").split("|") for term in _TERM.findall(part.lower())]
+
+
+def _fewest_letters(part: str) -> int:
+    return sum(min(map(len, term)) for term in _terms(part))
+
+
+def _pattern(part: str) -> bytes:
+    pieces = []
+    for first, *others in _terms(part):
+        if others:
+            pieces.append(b"(?:%s)" % b"|".join(map(_pattern, [first, *others])))
+        else:
+            pieces.append(first.encode())
+    return rb"\W+".join(pieces)
+
+
+Phrases = tuple[Phrase, ...]
+
+
+class Traceback(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """An error that means something only because of where it was raised."""
+
+    through: Phrases
+    ends_in: Phrases = msgspec.field(name="ends-in")
+
+
+class Rule(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, rename="kebab"):
+    name: Annotated[str, msgspec.Meta(pattern=r"^[a-z0-9-]+$")]
+    phase: Phase
     cause: str
     remedy: str
+    match: Phrases = ()
+    traceback: Traceback | None = None
+    unless: Phrases = ()
+    kind: Literal["cause", "symptom", "hint"] = "cause"
+    in_warnings: bool = False
+    explains: tuple[str, ...] = ()
+    source: str = ""
+
+    def __post_init__(self) -> None:
+        if not self.match and not self.traceback:
+            raise ValueError(f"the rule {self.name} has neither match nor traceback")
+
+    @property
+    def rank(self) -> Rank:
+        return Rank[self.kind.upper()]
+
+    @property
+    def rank_in_warning(self) -> Rank | None:
+        if self.in_warnings:
+            return Rank.WARNING
+        # pip and JAX only warn, and carry on without the GPU.
+        if self.phase in ("install", "run"):
+            return self.rank
+        return None
 
 
-class RuleBook(NamedTuple):
+class _Subject(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    rule: tuple[Rule, ...]
+
+
+class _General(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    subjects: tuple[str, ...]
+    success: Phrases
+    errors: Phrases
+    consequences: Phrases
+    harmless: Phrases
+
+
+@dataclass(frozen=True)
+class RuleBook:
     rules: tuple[Rule, ...]
-    errors: tuple[Phrase, ...]
-    consequences: tuple[Phrase, ...]
-    harmless: tuple[Phrase, ...]
-    success: Phrase
+    success: Phrases
+    errors: Phrases
+    consequences: Phrases
+    harmless: Phrases
 
 
 @cache
-def rule_book() -> RuleBook:
-    data = tomllib.loads(Path(__file__).with_name("failures.toml").read_text(encoding="utf-8"))
-    return RuleBook(
-        rules=tuple(_rule(name, table) for name, table in data["rules"].items()),
-        errors=tuple(map(Phrase, data["errors"])),
-        consequences=tuple(map(Phrase, data["consequences"])),
-        harmless=tuple(map(Phrase, data["harmless"])),
-        success=Phrase(data["success"]),
-    )
+def rule_book(folder: Path = DATA) -> RuleBook:
+    general = _read(folder / "general.toml", _General)
+    subjects = [_read(folder / f"{subject}.toml", _Subject) for subject in general.subjects]
+    rules = tuple(rule for subject in subjects for rule in subject.rule)
+    _check_names(rules)
+    return RuleBook(rules, general.success, general.errors, general.consequences, general.harmless)
 
 
-def _rule(name: str, table: dict[str, Any]) -> Rule:
-    rank = Rank[table.get("rank", "cause").upper()]
-    in_warning = Rank.WARNING if table.get("in-warnings") else None
-    return Rule(
-        name=name,
-        phase=table["phase"],
-        match=tuple(map(Phrase, table["match"])),
-        unless=tuple(map(Phrase, table.get("unless", ()))),
-        rank=rank,
-        # pip and JAX only warn, and carry on without the GPU.
-        rank_in_warning=in_warning or (rank if table["phase"] in ("install", "run") else None),
-        cause=table["cause"],
-        remedy=table["remedy"],
-    )
+def _read(file: Path, kind: type[_Table]) -> _Table:
+    table = tomllib.loads(file.read_text(encoding="utf-8"))
+    try:
+        return msgspec.convert(table, kind, dec_hook=_phrase)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"{file.name}: {error}") from error
+
+
+def _phrase(_kind: type, text: Any) -> Phrase:
+    return Phrase(msgspec.convert(text, str))
+
+
+def _check_names(rules: tuple[Rule, ...]) -> None:
+    names: set[str] = set()
+    for rule in rules:
+        if rule.name in names:
+            raise ValueError(f"Two rules are named {rule.name}")
+        names.add(rule.name)
+    for rule in rules:
+        if absent := set(rule.explains) - names:
+            raise ValueError(f"{rule.name} explains {min(absent)}, and no rule has that name")

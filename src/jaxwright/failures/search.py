@@ -1,0 +1,72 @@
+"""Goes through a log once, and keeps the few lines that could decide its failure."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import compress, count
+
+from jaxwright.failures.logtext import Block
+from jaxwright.failures.reader import Fit, Meaning, shared_reader
+from jaxwright.failures.rules import Rank, Rule
+
+
+@dataclass(frozen=True)
+class Hit:
+    fit: Fit
+    block: Block
+    # Which of the block's lines.
+    index: int
+    is_warning: bool
+
+    @property
+    def place(self) -> tuple[int, int]:
+        """Orders hits where a line number cannot, as one line of the file may hold many messages."""
+        return self.block.serial, self.index
+
+
+def search(blocks: Iterable[Block]) -> list[Hit]:
+    """The first line that fits each rule, the first other error, and the first mere consequence."""
+    state = _Search()
+    for block in blocks:
+        state.read(block)
+    return list(state.hits.values())
+
+
+class _Search:
+    def __init__(self) -> None:
+        self.hits: dict[Rule | Rank, Hit] = {}
+        self._reader = shared_reader()
+        # The rules whose traceback has begun and not yet ended in an error.
+        self._entered: set[Rule] = set()
+
+    def read(self, block: Block) -> None:
+        text = block.text.lower()
+        wanted = self._reader.wanted(self._reader.marks(text), self._settled(), bool(self._entered))
+        if not wanted:
+            return
+        lines = text.split(b"\n")
+        meanings = self._reader.meanings(lines, wanted)
+        if not meanings:
+            return
+        for index in compress(count(), map(meanings.__contains__, lines)):
+            self._take(meanings[lines[index]], block, index)
+
+    def _settled(self) -> set[Rule | Rank]:
+        """What no later line can improve on. A rule that only a warning has fitted waits for an error."""
+        return {key for key, hit in self.hits.items() if hit.fit.rank is not Rank.WARNING}
+
+    def _take(self, meaning: Meaning, block: Block, index: int) -> None:
+        # What a build that succeeded printed on the way was no failure.
+        if meaning.is_success and Rank.CONSEQUENCE not in self.hits:
+            self.hits.clear()
+            self._entered.clear()
+        fits = meaning.fits
+        if meaning.is_error and self._entered:
+            fits += tuple(fit for fit in meaning.endings if fit.rule in self._entered)
+            self._entered.clear()
+        if meaning.enters:
+            self._entered.update(meaning.enters)
+        for fit in fits:
+            key = fit.rule or fit.rank
+            earlier = self.hits.get(key)
+            if earlier is None or fit.rank < earlier.fit.rank:
+                self.hits[key] = Hit(fit, block, index, meaning.is_warning)
