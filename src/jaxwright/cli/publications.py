@@ -11,6 +11,31 @@ from jaxwright.index.remedies import task_line
 from jaxwright.system.address import Address
 
 
+def as_json(index: Index, changes: Changes) -> dict[str, object]:
+    new = {entry.file_name for entry in changes.new}
+    published = []
+    for entry in changes.on_pages:
+        ours = publishing.our_copy(index, entry)
+        published.append(
+            {
+                "wheel": entry.file_name,
+                "new": entry.file_name in new,
+                "file": ours and index.folder / ours.path,
+                "size": entry.size,
+                "sha256": entry.sha256,
+                "metadata_size": entry.metadata_size,
+                "metadata_sha256": entry.metadata_sha256,
+            }
+        )
+    return {
+        "published": published,
+        "removed": [name for name, entry in changes.known.items() if entry.removed],
+        "mended": [fault.file.path for fault in changes.mended],
+        "damaged": [fault.file.path for fault in changes.unmended],
+        "clashes": [entry.file_name for entry in publishing.unsettled_clashes(index, changes)],
+    }
+
+
 def show_planned(changes: Changes, before: Ledger, terminal: Terminal) -> None:
     for entry in changes.new:
         if changes.addresses.wheels_url or entry.path in changes.arrived:

@@ -92,7 +92,7 @@ def _compare_files(index: Index, host: Host, changes: Changes, verify: bool) -> 
 
     kept = [entry for entry in changes.known.values() if not entry.removed]
     for fault in audit.faults(host, listing.files, audit.files_of(kept), verify):
-        if _our_copy(index, fault.file.entry):
+        if our_copy(index, fault.file.entry):
             changes.mended.append(fault)
         else:
             changes.unmended.append(fault)
@@ -123,13 +123,13 @@ def _give_way(changes: Changes, entry: Entry, sha256: str) -> None:
 
 
 def _add_checksums(index: Index, host: Host, changes: Changes) -> None:
-    pairs = [(entry, ours) for entry in changes.on_pages if (ours := _our_copy(index, entry))]
+    pairs = [(entry, ours) for entry in changes.on_pages if (ours := our_copy(index, entry))]
     completed = {entry.file_name: entry for entry in audit.with_checksums(host, index.folder, pairs)}
     changes.known = {name: completed.get(name, entry) for name, entry in changes.known.items()}
     changes.new = [completed.get(entry.file_name, entry) for entry in changes.new]
 
 
-def _our_copy(index: Index, hosted: Entry) -> Entry | None:
+def our_copy(index: Index, hosted: Entry) -> Entry | None:
     ours = index.listed.get(hosted.file_name)
     if ours and ours.sha256 == hosted.sha256:
         return ours

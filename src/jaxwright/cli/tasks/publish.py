@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from jaxwright.cli.command import command
+from jaxwright.cli.command import Json, command
 from jaxwright.cli.terminal import Terminal
 from jaxwright.errors import InputError
 from jaxwright.settings import Settings
@@ -23,6 +23,7 @@ def publish(
         Path | None, "A file of addresses, one a line, of wheels that are not at --wheels-url."
     ] = None,
     notes: Annotated[Path | None, "Write a Markdown table of the published wheels to this file."] = None,
+    json: Json = False,
     dry: bool = False,
 ) -> None:
     """Copy the index to its host, and mend what is damaged there. With --dry, only show what would be sent."""
@@ -59,11 +60,15 @@ def publish(
         with terminal.step("Comparing with the host"):
             hosted = host.read()
             changes = publishing.compare(index, host, hosted, given, verify)
-        if dry:
-            publications.show_planned(changes, hosted.ledger, terminal)
-        else:
+        if not dry:
             publishing.publish(index, host, hosted, changes, terminal)
-            publications.show_done(changes, terminal)
+
+    if json:
+        terminal.json(publications.as_json(index, changes))
+    elif dry:
+        publications.show_planned(changes, hosted.ledger, terminal)
+    else:
+        publications.show_done(changes, terminal)
 
     if not dry and changes.clashes != index.clashes:
         with editing_index(settings, terminal) as index:
