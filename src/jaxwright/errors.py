@@ -64,8 +64,8 @@ class ListingError(JaxwrightError):
     exit_code = 9
 
 
-class ProofError(JaxwrightError):
-    """A built wheel failed the test that comes before listing."""
+class SmokeTestError(JaxwrightError):
+    """A built wheel failed the smoke test, which comes before listing."""
 
     exit_code = 10
 

@@ -40,4 +40,6 @@ class Upstream:
         lines = [f"github-mirror = '{mirror or self.folder.as_uri()}'", f'[recipes."{release}"]']
         lines += [f"{key.replace('_', '-')} = {json.dumps(value)}" for key, value in recipe.items()]
         tables = [", ".join(f"{key} = {json.dumps(value)}" for key, value in fix.items()) for fix in fixes]
-        return "\n".join([*lines, f"fixes = [{', '.join(f'{{ {table} }}' for table in tables)}]", ""])
+        return "\n".join(
+            [*lines, "shipped-fixes = false", f"fixes = [{', '.join(f'{{ {table} }}' for table in tables)}]", ""]
+        )

@@ -2,14 +2,16 @@
 
 import re
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 from jaxwright.catalog.accelerator import Accelerator, split_tag
 from jaxwright.errors import InputError
 from jaxwright.system.files import short_digest
 
 # Each set of CPU features, least demanding first, with its part of the tag.
-CPU_FEATURES = {"baseline": "noavx", "avx": "", "avx2": "avx2"}
-USUAL_CPU_FEATURES = "avx"
+CpuFeatures = Literal["baseline", "avx", "avx2"]
+CPU_FEATURES: dict[str, str] = {"baseline": "noavx", "avx": "", "avx2": "avx2"}
+USUAL_CPU_FEATURES: CpuFeatures = "avx"
 DEFAULT_LABEL = "patched"
 MAX_LABEL_LENGTH = 40
 _MAX_GPUS_SPELT_OUT = 3
@@ -20,7 +22,7 @@ _GPU_PART = re.compile(r"sm[0-9]{2,3}(?:ptx)?|gfx[0-9a-f]{3,4}|gpus[0-9a-f]{6}")
 class LocalTag:
     # None in someone else's tag that does not say.
     accelerator: Accelerator | None
-    cpu_features: str = USUAL_CPU_FEATURES
+    cpu_features: CpuFeatures = USUAL_CPU_FEATURES
     # As gpu_parts spells them. Empty for upstream's list.
     gpus: tuple[str, ...] = ()
     label: str = ""
@@ -40,7 +42,7 @@ class LocalTag:
         parts = [part for part in rest.split(".") if part]
 
         cpu_features = USUAL_CPU_FEATURES
-        features_by_part = {part: name for name, part in CPU_FEATURES.items()}
+        features_by_part = {CPU_FEATURES[name]: name for name in get_args(CpuFeatures)}
         if parts and parts[0] in features_by_part:
             cpu_features = features_by_part[parts.pop(0)]
 

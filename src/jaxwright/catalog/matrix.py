@@ -1,110 +1,86 @@
-"""From the settings to the list of builds, in the order that reuses most."""
+"""From rows of settings to the list of builds, in the order that reuses most."""
 
 import itertools
-import sys
-from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 
-from msgspec import structs
 from packaging.version import Version
 
-from jaxwright.catalog import versions
-from jaxwright.catalog.gpus import parse_gpus
-from jaxwright.catalog.recipes import Recipe, all_recipes
-from jaxwright.catalog.target import CPU_FEATURES, Request, Target, resolve
+from jaxwright.catalog.accelerator import CPU, Accelerator, Cuda, Rocm
+from jaxwright.catalog.target import Request, Target
 from jaxwright.errors import InputError, UnsupportedError
-from jaxwright.settings import HOST_PLATFORM, Row, Settings
 
 MAX_BUILDS = 2000
-# The release whose toolchain is examined when none is named.
-USUAL_RELEASE = Version("0.4.11")
-
-_Value = TypeVar("_Value")
 
 
-class Matrix(NamedTuple):
+@dataclass(frozen=True)
+class Axes:
+    """The values of one row, of which every combination is built. An empty axis leaves the choice to the rules."""
+
+    releases: Sequence[Version]
+    cudas: Sequence[Version] = ()
+    cudnns: Sequence[Version] = ()
+    rocms: Sequence[Version] = ()
+    pythons: Sequence[Version] = ()
+
+    def combinations(self) -> list[tuple[Version, Accelerator, Version | None]]:
+        pythons = _or_unchosen(self.pythons)
+        pairs = len(_or_unchosen(self.cudas)) * len(_or_unchosen(self.cudnns))
+        count = len(self.releases) * max(pairs, len(self.rocms)) * len(pythons)
+        if count > MAX_BUILDS:
+            raise InputError(f"The matrix has {count} combinations; the limit is {MAX_BUILDS}.", "Split it.")
+        return list(itertools.product(self.releases, self._accelerators(), pythons))
+
+    def _accelerators(self) -> list[Accelerator]:
+        if not (self.cudas or self.cudnns):
+            return [Rocm(version) for version in self.rocms] or [CPU]
+        if self.rocms:
+            raise InputError("One build is asked for both CUDA and ROCm.", "Give each a [[matrix]] row, or a command.")
+        pairs = itertools.product(_or_unchosen(self.cudas), _or_unchosen(self.cudnns))
+        return [Cuda(cuda, cudnn) for cuda, cudnn in pairs]
+
+
+@dataclass(frozen=True)
+class Matrix:
     targets: list[Target]
     # Why each combination that was left out cannot be built.
     left_out: list[str]
 
 
-def expand(
-    settings: Settings, *, canary: bool, release_optional: bool, python_version: Callable[[str], Version]
-) -> Matrix:
+def expand(rows: Iterable[list[Request]], resolve: Callable[[Request], Target]) -> Matrix:
     """Every valid combination. A value that is part of none is refused, since it would silently not be built."""
-    recipes = all_recipes(settings)
-    targets: dict[object, Target] = {}
-    left_out = ["the file's [[matrix]] rows, since the pair is named outside it."] if settings.matrix_set_aside else []
-    for row in settings.matrix or (Row(),):
-        chosen = structs.replace(settings, **{k: v for k, v in structs.asdict(row).items() if v is not None})
-        if not chosen.jaxlib and not release_optional:
-            raise InputError("No jaxlib release is named.", "Add --jaxlib 0.4.11, or --canary to prove the toolchain.")
-        used: set[tuple[str, object]] = set()
-        refusals: list[tuple[set[tuple[str, object]], UnsupportedError]] = []
-        for request in _requests(chosen, canary, python_version):
-            parts = set(request._asdict().items())
+    targets: dict[str, Target] = {}
+    left_out = []
+    for requests in rows:
+        built_values: set[tuple[str, object]] = set()
+        refusals: dict[Request, UnsupportedError] = {}
+        for request in requests:
             try:
-                target = _resolve(request, recipes, settings, named=bool(chosen.jaxlib))
+                target = resolve(request)
             except UnsupportedError as refusal:
-                refusals.append((parts, refusal))
+                refusals[request] = refusal
             else:
-                targets.setdefault((target.id, target.gpus, target.cpu_features), target)
-                used |= parts
-        for parts, error in refusals:
-            if not parts <= used:
+                targets.setdefault(target.id, target)
+                built_values |= _values(request)
+
+        for request, error in refusals.items():
+            if not _values(request) <= built_values:
                 raise error
             left_out.append(error.cause)
     return Matrix(sorted(targets.values(), key=_reuse_order), list(dict.fromkeys(left_out)))
 
 
-def _resolve(request: Request, recipes: Mapping[Version, Recipe], settings: Settings, *, named: bool) -> Target:
-    try:
-        return resolve(request, recipes, settings.folder)
-    except UnsupportedError as refusal:
-        for release in () if named else (version for version in recipes if version > request.jaxlib):
-            try:
-                return resolve(request._replace(jaxlib=release), recipes, settings.folder)
-            except UnsupportedError:
-                continue
-        raise refusal from None
+def _or_unchosen(versions: Sequence[Version]) -> list[Version | None]:
+    return [*versions] or [None]
 
 
-def _requests(settings: Settings, canary: bool, python_version: Callable[[str], Version]) -> Iterator[Request]:
-    def axis(typed: list[str], parse: Callable[[str], _Value]) -> list[_Value | None]:
-        return list({str(value): value for value in map(parse, typed)}.values()) or [None]
-
-    releases = axis(versions.values(settings.jaxlib), versions.parse_jaxlib)
-    cudas = axis(versions.values(settings.cuda), versions.parse_cuda)
-    cudnns = axis(versions.values(settings.cudnn), versions.parse_cudnn)
-    pythons = axis(python_values(settings), python_version)
-    if (count := len(releases) * len(cudas) * len(cudnns) * len(pythons)) > MAX_BUILDS:
-        raise InputError(f"The matrix has {count} combinations; the limit is {MAX_BUILDS}.", "Split it.")
-    platform = versions.parse_platform(settings.platform or HOST_PLATFORM)
-    features = versions.parse_choice(settings.cpu_features or "avx", "CPU feature set", {f: f for f in CPU_FEATURES})
-    running = Version(f"{sys.version_info.major}.{sys.version_info.minor}")
-    gpus = parse_gpus(settings.gpus)
-    for release, cuda, cudnn, python in itertools.product(releases, cudas, cudnns, pythons):
-        # A list of GPUs in the settings is not meant for the CPU rows of a matrix.
-        wanted = gpus if cuda or cudnn or not settings.matrix else ()
-        yield Request(release or USUAL_RELEASE, platform, running, cuda, cudnn, python, wanted, features, canary)
-
-
-def python_values(settings: Settings) -> list[str]:
-    """Each --python, as a version or as the path of an interpreter, which is never split."""
-    return [word for text in settings.python for word in ([text] if is_path(text) else versions.values([text]))]
-
-
-def is_path(text: str) -> bool:
-    return "/" in text or "\\" in text or text.lower().endswith(".exe")
+def _values(request: Request) -> set[tuple[str, object]]:
+    """Its value on each axis."""
+    return {("release", request.release), ("python", request.python), *vars(request.accelerator).items()}
 
 
 def _reuse_order(target: Target) -> tuple[object, ...]:
-    # Within a lane, Python changes least often: it touches more files than cuDNN does.
-    return (
-        target.recipe.version,
-        target.lane,
-        target.cpu_features,
-        target.gpus,
-        target.python,
-        target.cudnn or Version("0"),
-    )
+    """Within a group, Python changes less often than cuDNN: it touches more files."""
+    cudnn = target.accelerator.cudnn if isinstance(target.accelerator, Cuda) else None
+    variant = (target.tag.cpu_features, target.gpus, target.tag.label)
+    return target.recipe.version, target.group, variant, target.python, cudnn or Version("0")

@@ -1,13 +1,14 @@
 """Versions as people type them, and the local tag that names a CUDA pair."""
 
 import re
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple, TypeVar
 
 from packaging.version import Version
 
 from jaxwright.errors import InputError, suggest
 
+_Choice = TypeVar("_Choice", bound=str)
 _NUMBER = r"[0-9]{1,5}"
 
 
@@ -30,10 +31,15 @@ def parse_jaxlib(text: str) -> Version:
 
 def parse_cuda(text: str) -> Version:
     """11.8 for any 11.8.x, or a bare line such as 12."""
+    return shorten(parse_exact_cuda(text), 2)
+
+
+def parse_exact_cuda(text: str) -> Version:
+    """As exact as it was typed: 12, 12.8 or 12.8.1. The 118 of a tag is 11.8."""
     version = _parse(text, "CUDA", r"(?:cu(?:da)?)?", "{0,3}", "11.8")
     if len(version.release) == 1 and 100 <= version.major < 200:
         return Version(f"{version.major // 10}.{version.major % 10}")
-    return shorten(version, 2)
+    return shorten(version, 3)
 
 
 def parse_cudnn(text: str) -> Version:
@@ -61,7 +67,7 @@ def parse_driver(text: str) -> Version:
     return version
 
 
-def parse_choice(text: str, what: str, choices: dict[str, str]) -> str:
+def parse_choice(text: str, what: str, choices: Mapping[str, _Choice]) -> _Choice:
     """One of the values of `choices`, whose keys are the spellings."""
     if text.lower() not in choices:
         raise InputError(f"{text} is not a known {what}.", suggest(text, dict.fromkeys(choices.values())))
@@ -71,6 +77,21 @@ def parse_choice(text: str, what: str, choices: dict[str, str]) -> str:
 def parse_platform(text: str) -> str:
     spellings = dict.fromkeys(("windows", "win", "win32", "win64", "win_amd64"), "windows")
     return parse_choice(text, "platform", spellings | dict.fromkeys(("linux", "wsl", "wsl2"), "linux"))
+
+
+def parse_rocm(text: str) -> Version:
+    """6.4 for any 6.4.x, or a bare major."""
+    return shorten(_parse(text, "ROCm", r"(?:rocm)?", "{0,2}", "7"), 2)
+
+
+def is_path(text: str) -> bool:
+    """Whether a --python names an interpreter, and not a version."""
+    return "/" in text or "\\" in text or text.lower().endswith(".exe")
+
+
+def is_bare(version: Version) -> bool:
+    """A major alone, which leaves the rest to the rules."""
+    return len(version.release) == 1
 
 
 def shorten(version: Version, parts: int) -> Version:

@@ -1,125 +1,114 @@
-"""Shows plans, and the results of builds."""
+"""Shows the results of builds."""
 
 from collections.abc import Iterable
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from jaxwright.catalog import install
-from jaxwright.catalog.support import known_faults, recipe_evidence
+from jaxwright.catalog.candidate import Candidate
+from jaxwright.catalog.commands import install_commands, replace_commands
 from jaxwright.cli.terminal import Terminal
-from jaxwright.errors import ListingError
-from jaxwright.index import ledger
+from jaxwright.index import candidates, view
+from jaxwright.index.ledger import TESTED, Entry
 from jaxwright.pipeline.matrix import Outcome
-from jaxwright.pipeline.plan import Plan
 from jaxwright.system.report import duration
 
-
-def show_plans(plans: list[Plan], rebuild: bool, terminal: Terminal, as_json: bool) -> None:
-    wheels = plans[0].settings.wheels
-    entries, present = ledger.read(wheels / ledger.FILE_NAME), ledger.present(wheels)
-    described = [_describe(plan, entries, present, rebuild) for plan in plans]
-    if as_json:
-        terminal.json(described)
-        return
-    if len(described) > 1:
-        terminal.table(
-            ("Build", "Group", "Wheel", "Action"), [(d["id"], d["group"], d["wheel"], d["action"]) for d in described]
-        )
-        terminal.note("Add --only and a build's name to see its fixes and its rc.")
-        return
-    for name, value in described[0].items():
-        if name == "bazelrc":
-            terminal.out(f"\n{value}")
-        elif isinstance(value, list) and value:
-            terminal.out("\n  ".join([f"{name}:", *value]))
-        elif value:
-            terminal.out(f"{name}: {value}")
+_HEADER = ("Build", "Result", "Time", "Actions run", "Reused", "Tested")
 
 
-def _describe(
-    plan: Plan, entries: dict[str, ledger.Entry], present: dict[str, ledger.Entry], rebuild: bool
-) -> dict[str, Any]:
-    target, recipe = plan.target, plan.target.recipe
-    wheel, refusal = str(plan.wheel), None
-    try:
-        standing = plan.standing(entries, present, rebuild)
-        action = "skip" if standing.listed else "build"
-        wheel = standing.listed.file_name if standing.listed else str(plan.wheel.with_build(standing.build))
-    except ListingError as error:
-        action, refusal = "refuse", f"{error.cause}\n{error.remedy}"
-    evidence = recipe_evidence(recipe, target.platform, bool(target.cuda))
-    return {
-        "id": target.id,
-        "group": target.lane,
-        "wheel": wheel,
-        "action": action,
-        "refusal": refusal,
-        "jaxlib": str(recipe.version),
-        "platform": target.platform,
-        "python": str(target.python),
-        "cuda": plan.inputs.cuda,
-        "cudnn": plan.inputs.cudnn,
-        "gpus": ",".join(target.gpus),
-        "cpu_features": target.cpu_features,
-        "evidence": None if target.canary else f"{evidence.status}: {evidence.why}",
-        "known_faults": [] if target.canary else list(known_faults(recipe.version, target.platform)),
-        "commits": list(plan.inputs.commits),
-        "fixes": [f"{fix.name}: {fix.why}" for fix in target.fixes],
-        "bazel": str(recipe.bazel) if target.platform == "windows" else f"{recipe.bazel.major}.*",
-        "working_folder": plan.working_folder.as_posix(),
-        "environment": [f"{name}={value}" for name, value in recipe.environment.items()],
-        "command": " ".join(["bazel", *plan.run_command]),
-        "bazelrc": plan.bazelrc,
-    }
+class _Index(NamedTuple):
+    folder: Path
+    address: str
+    offered: list[Entry]
+
+    def candidate(self, outcome: Outcome) -> Candidate:
+        return candidates.of_entry(outcome.entries[0], [*outcome.entries, *self.offered])
 
 
-def show_outcomes(running: Iterable[Outcome], count: int, terminal: Terminal, as_json: bool) -> None:
-    """Reports each failure as it comes. The first one gives the exit code."""
+def collect(running: Iterable[Outcome], count: int, terminal: Terminal) -> list[Outcome]:
+    """In a matrix, each failure is reported as it comes."""
     outcomes = []
     for outcome in running:
         outcomes.append(outcome)
         if outcome.error and count > 1:
             terminal.error(outcome.error)
-    header = ("Build", "Result", "Time", "Actions run", "Reused", "Tested")
-    rows = [
-        (
-            o.plan.target.id,
-            o.result,
-            duration(o.seconds),
-            *(str(n) if o.result == "built" else "" for n in (o.run, o.reused)),
-            ledger.TESTED[o.entry.tested] if o.entry else "",
-        )
-        for o in outcomes
-    ]
-    terminal.summary(header, rows)
+    return outcomes
+
+
+def show_outcomes(outcomes: list[Outcome], wheels: Path, address: str, terminal: Terminal, as_json: bool) -> None:
+    """`address` is that of the index folder `wheels`."""
+    rows = list(map(_row, outcomes))
+    terminal.summary(_HEADER, rows)
+    index = _Index(wheels, address, view.read(wheels).offered)
     if as_json:
-        terminal.json(list(map(_as_json, outcomes)))
-    elif count > 1 or not outcomes[0].error:
-        terminal.table(header, rows)
+        terminal.json([_as_json(outcome, index) for outcome in outcomes])
+    elif len(outcomes) > 1 or not outcomes[0].error:
+        terminal.table(_HEADER, rows)
         for outcome in outcomes:
-            if entry := outcome.entry:
-                settings = outcome.plan.settings
-                already = " is in the index already, from the same inputs" if outcome.result == "skipped" else ""
-                terminal.out(f"\n{settings.wheels / entry.path}{already}")
-                commands = install.commands(entry.installable, settings.index_address)
-                terminal.commands(commands if count == 1 else {"pip": commands["pip"]}, entry.installable.python)
-    if errors := [outcome.error for outcome in outcomes if outcome.error]:
-        if count == 1:
-            raise errors[0]
-        raise type(errors[0])(
-            f"{len(errors)} of {count} builds failed.", "See above. The same command retries just those."
-        )
+            _show_wheels(outcome, index, terminal, in_brief=len(outcomes) > 1)
 
 
-def _as_json(outcome: Outcome) -> dict[str, Any]:
-    entry, error, settings = outcome.entry, outcome.error, outcome.plan.settings
-    return {
+def raise_first_failure(outcomes: list[Outcome]) -> None:
+    errors = [outcome.error for outcome in outcomes if outcome.error]
+    if not errors:
+        return
+    if len(outcomes) == 1:
+        raise errors[0]
+    kind = type(errors[0])
+    raise kind(f"{len(errors)} of {len(outcomes)} builds failed.", "See above. The same command retries just those.")
+
+
+def _row(outcome: Outcome) -> tuple[str, ...]:
+    run = reused = tested = ""
+    if outcome.result == "built":
+        run, reused = str(outcome.actions_run), str(outcome.actions_reused)
+    if outcome.entries:
+        tested = TESTED[outcome.entries[0].tested]
+    return outcome.plan.target.id, outcome.result, duration(outcome.seconds), run, reused, tested
+
+
+def _show_wheels(outcome: Outcome, index: _Index, terminal: Terminal, in_brief: bool) -> None:
+    if not outcome.entries:
+        return
+    terminal.out()
+    for entry in outcome.entries:
+        file = index.folder / entry.path
+        if outcome.result == "built":
+            terminal.out(str(file))
+        elif file.is_file():
+            terminal.out(f"{file} is in the index already, from the same inputs")
+        else:
+            terminal.out(f"{entry.file_name} is published already, from the same inputs")
+
+    candidate = index.candidate(outcome)
+    commands = install_commands(candidate, index.address)
+    if in_brief:
+        commands = {"pip": commands["pip"]}
+    terminal.commands(commands, outcome.plan.target.python)
+    if outcome.replaces:
+        terminal.out("Where the earlier build is installed, that command keeps it. To replace it:")
+        terminal.commands(replace_commands(candidate, index.address), None)
+
+
+def _as_json(outcome: Outcome, index: _Index) -> dict[str, Any]:
+    described: dict[str, Any] = {
         "id": outcome.plan.target.id,
         "result": outcome.result,
         "seconds": round(outcome.seconds, 2),
-        "actions_run": outcome.run,
-        "actions_reused": outcome.reused,
-        "wheel": entry and settings.wheels / entry.path,
-        "tested": entry and entry.tested,
-        "install": entry and install.commands(entry.installable, settings.index_address),
-        "error": error and {"cause": error.cause, "remedy": error.remedy},
+        "actions_run": outcome.actions_run,
+        "actions_reused": outcome.actions_reused,
+        "wheel": None,
+        "wheels": [index.folder / entry.path for entry in outcome.entries],
+        "tested": None,
+        "install": None,
+        "replace": None,
+        "error": None,
     }
+    if outcome.entries:
+        described["wheel"] = described["wheels"][0]
+        described["tested"] = outcome.entries[0].tested
+        described["install"] = install_commands(index.candidate(outcome), index.address)
+    if outcome.replaces:
+        described["replace"] = replace_commands(index.candidate(outcome), index.address)
+    if outcome.error:
+        described["error"] = {"cause": outcome.error.cause, "remedy": outcome.error.remedy}
+    return described

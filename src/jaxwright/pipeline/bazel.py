@@ -1,156 +1,117 @@
-"""Runs Bazel in a lane, with progress, a log, and no process left behind."""
+"""Runs a build's steps in its group, with progress, a log, and no process left behind."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import TextIO
-from urllib.parse import unquote, urlsplit
 
-from jaxwright.errors import BuildError, InputError
-from jaxwright.failures.explain import explain
-from jaxwright.pipeline.lane import Lane
-from jaxwright.pipeline.plan import Plan
-from jaxwright.settings import GITHUB, Settings
+from jaxwright.builders.base import Step
+from jaxwright.pipeline.options import BazelOptions
 from jaxwright.system import files, process
+from jaxwright.system.group import Group
 from jaxwright.system.report import Reporter
-from jaxwright.toolchain import host
-from jaxwright.toolchain.survey import Toolchain
+from jaxwright.toolchain.bazel import Bazel
 
-_PROGRESS = re.compile(r"\[([\d,]+) / ([\d,]+)\]")
-_PROCESSES = re.compile(r"INFO: \d+ process(?:es)?: (.*)")
+_PROGRESS = re.compile(r"\[(?P<done>[\d,]+) / (?P<total>[\d,]+)\]")
+_SUMMARY = re.compile(r"INFO: \d+ process(?:es)?: (?P<counts>.*)")
+_COUNT = re.compile(r"(\d+) ([a-z][a-z -]*)")
 _SHUTDOWN_SECONDS = 20
+# They repeat Bazel's options, and our own log holds the rest.
+_BAZEL_LOGS = ("command.log", "java.log*", "command*.profile.gz", "server/jvm.out")
 
 
 @dataclass
 class Actions:
-    """Bazel's own counts. Internal actions, such as making a link, are neither run nor reused."""
+    """Bazel's own counts, summed over its commands. An internal action, such as a link, is neither run nor reused."""
 
     total: int = 0
     run: int = 0
     internal: int = 0
+    _total_of_command: int = 0
 
     def read(self, line: str, reporter: Reporter) -> None:
         if progress := _PROGRESS.match(line):
             done, total = (int(number.replace(",", "")) for number in progress.groups())
-            self.total = max(self.total, total)
+            self._total_of_command = max(self._total_of_command, total)
             reporter.progress("actions", done, total)
-        elif processes := _PROCESSES.match(line):
-            counts = {kind: int(count) for count, kind in re.findall(r"(\d+) ([a-z][a-z -]*)", processes[1])}
-            self.total = max(self.total, sum(counts.values()))
-            self.internal = counts.pop("internal", 0)
-            self.run = sum(count for kind, count in counts.items() if "cache hit" not in kind)
+        elif summary := _SUMMARY.match(line):
+            counts = {kind: int(count) for count, kind in _COUNT.findall(summary["counts"])}
+            self.total += max(self._total_of_command, sum(counts.values()))
+            self._total_of_command = 0
+            self.internal += counts.pop("internal", 0)
+            self.run += sum(count for kind, count in counts.items() if "cache hit" not in kind)
+
+
+def in_group(bazel: Bazel, group: Group) -> Bazel:
+    return bazel.with_startup_options(
+        "--nosystem_rc",
+        "--nohome_rc",
+        f"--bazelrc={group.bazelrc.as_posix()}",
+        f"--output_base={group.output_base.as_posix()}",
+        # In case we are killed before we can stop it.
+        "--max_idle_secs=600",
+    )
 
 
 class Server:
-    """Bazel's server for one lane. It stays up between the lane's builds, which then skip most analysis."""
+    """Bazel's server for one group. It stays up between the group's builds, which then skip most analysis."""
 
-    def __init__(self, lane: Lane) -> None:
-        self.lane = lane
-        self._started: tuple[list[str], dict[str, str]] | None = None
+    def __init__(self, group: Group) -> None:
+        self.group = group
+        self._bazel: Bazel | None = None
+        self._environment: Mapping[str, str] = {}
 
-    def run(self, plan: Plan, toolchain: Toolchain, arguments: list[str], log: TextIO, reporter: Reporter) -> Actions:
-        startup = [
-            *toolchain.bazel.command,
-            "--nosystem_rc",
-            "--nohome_rc",
-            f"--bazelrc={self.lane.bazelrc.as_posix()}",
-            f"--output_base={self.lane.output_base.as_posix()}",
-            # In case we are killed before we can stop it.
-            "--max_idle_secs=600",
-        ]
-        environment = toolchain.environment(self.lane.python) | dict(plan.target.recipe.environment)
-        self._started = startup, environment
+    def use(self, bazel: Bazel, environment: Mapping[str, str]) -> Bazel:
+        """Returns the Bazel that steps are to call."""
+        self._bazel, self._environment = in_group(bazel, self.group), environment
+        return self._bazel
+
+    def run(self, step: Step, folder: Path, options: BazelOptions, log: TextIO, reporter: Reporter) -> Actions:
         actions = Actions()
 
         def on_line(line: str) -> None:
-            log.write(process.without_credentials(line))
+            log.write(options.hide_in(line))
             actions.read(line, reporter)
 
-        with _machine_options(plan.settings, self.lane) as (options, variables):
-            command = [*startup, arguments[0], *options, *arguments[1:]]
-            on_line(f"Running in {plan.working_folder}: {' '.join(command)}\n")
-            code = process.stream(command, on_line, cwd=plan.working_folder, env=environment | variables)
+        on_line(f"Running in {folder}: {' '.join(step.command)}\n")
+        with options.written(self.group) as variables:
+            code = process.stream(step.command, on_line, cwd=folder, env={**self._environment, **variables})
         if code:
-            raise _failure(Path(log.name), code)
+            from jaxwright.failures.build import build_error
+
+            log.flush()
+            raise build_error(Path(log.name), code)
         return actions
 
     def shut_down(self) -> None:
-        if self._started:
-            startup, environment = self._started
-            process.run([*startup, "shutdown"], cwd=self.lane.workspace, env=environment, timeout=_SHUTDOWN_SECONDS)
-
-
-def kill_server(lane: Lane) -> None:
-    """Bazel removes the file when it stops in good order. After a reboot the number may be anyone's."""
-    with suppress(OSError, ValueError):
-        pid = int((lane.output_base / "server" / "server.pid.txt").read_bytes())
-        process.kill_tree(pid, if_mentions=lane.name)
+        if self._bazel:
+            command = [*self._bazel.command, "shutdown"]
+            process.run(command, cwd=self.group.workspace, env=self._environment, timeout=_SHUTDOWN_SECONDS)
 
 
 @contextmanager
-def _machine_options(settings: Settings, lane: Lane) -> Iterator[tuple[list[str], dict[str, str]]]:
-    """Options and variables that do not change the wheel, and so are kept out of the rc that it carries."""
-    options = [
-        f"--jobs={settings.jobs or host.fitting_jobs()}",
-        "--curses=no",
-        "--color=no",
-        "--show_progress_rate_limit=1",
-    ]
-    variables = {}
-    netrc, rewrites = lane.folder / "netrc", lane.folder / "rewrites"
-    try:
-        if settings.github_mirror.whole != GITHUB and settings.github_mirror.whole.startswith("http"):
-            files.write(rewrites, f"rewrite github.com/(.*) {settings.github_mirror.below('$1').whole}\n")
-            options.append(f"--experimental_downloader_config={rewrites.as_posix()}")
-        if settings.remote_cache:
-            address, login = remote_cache(settings.remote_cache.whole)
-            options.append(f"--remote_cache={address}")
-            if login:
-                # Bazel writes its options into its own logs, but not what it reads from here.
-                netrc.touch(mode=0o600)
-                netrc.write_text(login, encoding="utf-8")
-                variables["NETRC"] = str(netrc)
-        yield options, variables
-    finally:
-        netrc.unlink(missing_ok=True)
-        rewrites.unlink(missing_ok=True)
+def occupy(group: Group, reporter: Reporter) -> Iterator[Server]:
+    """Holds the group against other builds, and stops its Bazel at the end, however that comes."""
+    with files.lock(group.lock, reporter):
+        # Bazel's own files there hold its options until it has stopped.
+        files.make_private(group.folder)
+        server = Server(group)
+        try:
+            yield server
+            server.shut_down()
+        finally:
+            # After Ctrl-C, Bazel would first wait for its compilers. What they finished is in the cache.
+            kill_server(group)
 
 
-def remote_cache(address: str) -> tuple[str, str | None]:
-    """The address without its credentials, and those as a line of .netrc."""
-    remedy = "Write it like https://user:token@host:port/path, with / # ? and @ in the token percent-encoded."
-    try:
-        parts = urlsplit(address)
-        _ = parts.port
-    except ValueError:
-        parts = urlsplit("")
-    # The address is never quoted back, since a misread one would show its token.
-    if (
-        parts.scheme not in ("http", "https", "grpc", "grpcs")
-        or not parts.hostname
-        or "@" in address.partition(parts.netloc)[2]
-    ):
-        raise InputError("The remote cache's address cannot be read.", remedy)
-    if parts.username is None:
-        return address, None
-    user, password = unquote(parts.username), unquote(parts.password or "")
-    if not re.fullmatch(r"\S+ \S+", f"{user} {password}"):
-        raise InputError("The remote cache's credentials need a user and a token, with no space in either.", remedy)
-    return process.without_credentials(address), f"machine {parts.hostname} login {user} password {password}\n"
-
-
-def _failure(log: Path, code: int) -> BuildError:
-    where = f"The whole log is {log}. What was compiled is kept."
-    if not (findings := explain(log)):
-        return BuildError(f"Bazel stopped with exit code {code}, and its log shows no error.", where)
-    first = findings[0]
-    lines = [first.line]
-    if not first.known:
-        # With no cause to give, what follows the error is the next best thing.
-        with log.open(encoding="utf-8") as text:
-            lines += [line.rstrip()[:300] for line in islice(text, first.number, first.number + 5)]
-    cause = "\n".join([f"Bazel failed at line {first.number} of its log:", *lines, first.cause])
-    return BuildError(cause, f"{first.remedy}\n{where}")
+def kill_server(group: Group) -> None:
+    # Bazel removes the file when it stops in good order. After a reboot the number may be anyone's.
+    with suppress(OSError, ValueError):
+        pid = int((group.output_base / "server" / "server.pid.txt").read_bytes())
+        process.kill_tree(pid, if_mentions=group.name)
+    for pattern in _BAZEL_LOGS:
+        for log in group.output_base.glob(pattern):
+            with suppress(OSError):
+                log.unlink()

@@ -1,99 +1,106 @@
 """Runs a list of builds: skips those that the index has, and carries on past a failure."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Literal
 
-from jaxwright.catalog.matrix import expand
-from jaxwright.catalog.target import Target
-from jaxwright.errors import FileError, InputError, JaxwrightError, suggest
-from jaxwright.index.folder import editing
+from jaxwright.errors import FileError, InputError, JaxwrightError
 from jaxwright.index.ledger import Entry
-from jaxwright.pipeline.plan import Plan, Standing
-from jaxwright.settings import Settings
+from jaxwright.index.reach import Reach, shortfalls
+from jaxwright.pipeline.plan import Plan
+from jaxwright.pipeline.setup import Setup
 from jaxwright.system.report import Reporter
 from jaxwright.toolchain import host
-from jaxwright.toolchain.python import version_of
 from jaxwright.wheel.names import WheelName
 
+if TYPE_CHECKING:
+    from jaxwright.pipeline.bazel import Server
 
-class Outcome(NamedTuple):
+
+@dataclass(frozen=True)
+class Outcome:
     plan: Plan
-    # built, skipped or failed
-    result: str
-    seconds: float
-    entry: Entry | None = None
+    result: Literal["built", "skipped", "failed"]
+    # In the order of the plan's wheels.
+    entries: tuple[Entry, ...] = ()
+    # Whether they took the place of wheels that people may have installed.
+    replaces: bool = False
     error: JaxwrightError | None = None
-    run: int = 0
-    reused: int = 0
+    actions_run: int = 0
+    actions_reused: int = 0
+    seconds: float = 0
 
 
-def make_plans(
-    settings: Settings, reporter: Reporter, *, canary: bool, only: tuple[str, ...] = (), release_optional: bool = False
-) -> list[Plan]:
-    """`only` names builds by id or by group."""
-    matrix = expand(settings, canary=canary, release_optional=canary or release_optional, python_version=version_of)
-    known = list(dict.fromkeys(name for target in matrix.targets for name in (target.id, target.lane)))
-    for name in only:
-        if name not in known:
-            raise InputError(f"No build or group here is called {name}.", suggest(name, known))
-    targets = [target for target in matrix.targets if not only or {target.id, target.lane} & set(only)]
-    for reason in matrix.left_out:
-        reporter.note(f"Left out: {reason}")
-    for note in dict.fromkeys(note for target in targets for note in target.notes):
-        reporter.note(note)
-    return [Plan(target, settings) for target in targets]
-
-
-def refuse_shared_names(plans: list[Plan]) -> None:
+def refuse_shared_names(plans: Sequence[Plan], rebuild: bool) -> None:
     """The second of two such builds would be refused, but only after the hours of the first."""
-    first_for: dict[WheelName, Target] = {}
+    earlier_plans: dict[WheelName, Plan] = {}
     for plan in plans:
-        if (first := first_for.setdefault(plan.wheel, plan.target)) is not plan.target:
-            both = [f"{t.id} for {','.join(t.gpus) or 'the CPU'} with {t.cpu_features}" for t in (first, plan.target)]
+        for name in plan.job.wheels:
+            earlier = earlier_plans.get(name, plan)
+            earlier_plans[name] = plan
+            if earlier.inputs == plan.inputs:
+                continue
+            if rebuild and not shortfalls(Reach.of_inputs(plan.inputs), Reach.of_inputs(earlier.inputs)):
+                continue
             raise InputError(
-                "\n".join([f"Two builds would both be called {plan.wheel}:", *both]),
-                "Keep one, or build each into its own --wheels folder. With --rebuild the second gets a build tag.",
+                "\n".join([f"Two builds would both be called {name}:", earlier.target.id, plan.target.id]),
+                "Keep one, or give each a [[matrix]] row with a label of its own as local.",
             )
 
 
-def run_all(plans: list[Plan], rebuild: bool, reporter: Reporter) -> Iterator[Outcome]:
-    for lane, members in groupby(plans, key=lambda plan: plan.lane):
-        with ExitStack() as occupied:
-            server = None
+def run_all(plans: Sequence[Plan], setup: Setup, rebuild: bool, reporter: Reporter) -> Iterator[Outcome]:
+    for _, members in groupby(plans, key=lambda plan: plan.group):
+        with ExitStack() as held:
+            runner = _GroupRunner(held, setup, rebuild, reporter)
             for plan in members:
                 started = time.monotonic()
                 try:
-                    standing = _standing(plan, rebuild, reporter)
-                    if not standing.listed:
-                        # Imported only now, so that finding the wheel already built stays quick.
-                        from jaxwright.pipeline import bazel, build
-
-                        host.refuse_other_machine(plan.target.platform)
-                        host.claim_root(lane.root)
-                        if plan.settings.remote_cache:
-                            bazel.remote_cache(plan.settings.remote_cache.whole)
-                        if not server:
-                            server = occupied.enter_context(build.occupy(lane, reporter))
-                            # Whoever held the lane may have built this very wheel.
-                            standing = _standing(plan, rebuild, reporter)
-                    if standing.listed:
-                        yield Outcome(plan, "skipped", time.monotonic() - started, standing.listed)
-                        continue
-                    assert server
-                    reporter.note(f"Building {plan.target.id}")
-                    entry, run, reused = build.build(plan, standing.build, server, reporter)
-                    yield Outcome(plan, "built", time.monotonic() - started, entry, run=run, reused=reused)
-                except (JaxwrightError, OSError) as error:
-                    failure = FileError.of(error) if isinstance(error, OSError) else error
-                    yield Outcome(plan, "failed", time.monotonic() - started, error=failure)
+                    outcome = runner.run(plan)
+                except JaxwrightError as error:
+                    outcome = Outcome(plan, "failed", error=error)
+                except OSError as error:
+                    outcome = Outcome(plan, "failed", error=FileError.of(error))
+                yield replace(outcome, seconds=time.monotonic() - started)
 
 
-def _standing(plan: Plan, rebuild: bool, reporter: Reporter) -> Standing:
-    with editing(plan.settings, reporter) as index:
-        standing = plan.standing(index.ledger, index.listed, rebuild)
-        if not standing.listed:
-            index.place_for(str(plan.wheel.with_build(standing.build)))
-        return standing
+@dataclass
+class _GroupRunner:
+    """Takes the group only when a build needs it, and then keeps it for the group's other builds."""
+
+    held: ExitStack
+    setup: Setup
+    rebuild: bool
+    reporter: Reporter
+    server: "Server | None" = None
+
+    def run(self, plan: Plan) -> Outcome:
+        decisions = self.setup.destination.decide(plan.wanted, self.rebuild, self.reporter)
+        listed = [decision.listed for decision in decisions if decision.listed]
+        if len(listed) == len(decisions):
+            return Outcome(plan, "skipped", tuple(listed))
+
+        # Imported only now, so that finding the wheels already built stays quick.
+        from jaxwright.pipeline.bazel import occupy
+        from jaxwright.pipeline.build import build
+
+        if not self.server:
+            host.refuse_other_machine(plan.target.platform)
+            plan.group.root.claim()
+            self.server = self.held.enter_context(occupy(plan.group, self.reporter))
+            # Whoever held the group may have built these very wheels.
+            return self.run(plan)
+
+        self.reporter.note(f"Building {plan.target.id}")
+        built, effort = build(plan, decisions, self.server, self.setup, self.reporter)
+        by_name = {entry.name: entry for entry in (*listed, *built)}
+        return Outcome(
+            plan,
+            "built",
+            entries=tuple(by_name[decision.name] for decision in decisions),
+            replaces=any(decision.replaces for decision in decisions),
+            actions_run=effort.run,
+            actions_reused=effort.reused,
+        )

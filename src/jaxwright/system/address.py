@@ -46,7 +46,7 @@ class Address:
             name, rest = remote.groups()
             values = re.findall(r"""=(?:"([^"]*)"|'([^']*)'|([^,:]*))""", rest)
             pieces = [rest, *("".join(value) for value in values)]
-            return cls(text, f"{name},{HIDDEN}", _bare(pieces) | {text: f"{name},{HIDDEN}"})
+            return cls(text, f"{name},{HIDDEN}", bare_secrets(pieces) | {text: f"{name},{HIDDEN}"})
         if re.search(r":.*@|\?.*=", text) and not re.match(r"(?i)file:|[a-z]:[/\\]", text):
             raise InputError(f"{source} looks like an address without its scheme.", _ENCODE_THEM)
         return cls(text, text)
@@ -70,9 +70,14 @@ class Address:
 
     def hide_in(self, text: str) -> str:
         """Another program's words, without the private parts of this address."""
-        for private in sorted(self._hidden, key=len, reverse=True):
-            text = text.replace(private, self._hidden[private])
-        return text
+        return hide(text, self._hidden)
+
+
+def hide(text: str, replacements: dict[str, str]) -> str:
+    """The longest piece first, since it may hold a shorter one."""
+    for private in sorted(replacements, key=len, reverse=True):
+        text = text.replace(private, replacements[private])
+    return text
 
 
 def _parse_url(text: str, source: str, public_path: bool) -> Address:
@@ -90,7 +95,7 @@ def _parse_url(text: str, source: str, public_path: bool) -> Address:
     login, _, host = parts.netloc.rpartition("@")
     path = parts.path.rstrip("/")
     query_values = [item.partition("=")[2] for item in parts.query.split("&")]
-    hidden = _bare([parts.password or login, parts.fragment, *query_values])
+    hidden = bare_secrets([parts.password or login, parts.fragment, *query_values])
     if login:
         hidden[f"{login}@"] = ""
     if parts.query:
@@ -104,7 +109,7 @@ def _parse_url(text: str, source: str, public_path: bool) -> Address:
     return Address(text, f"{parts.scheme}://{host}{path}", hidden)
 
 
-def _bare(secrets: list[str]) -> dict[str, str]:
+def bare_secrets(secrets: list[str]) -> dict[str, str]:
     """Each secret as a program may spell it."""
     long_enough = [secret for secret in secrets if len(secret) >= _SHORTEST_BARE_SECRET]
     spellings = (spelling for secret in long_enough for spelling in (secret, unquote(secret), quote(secret)))

@@ -29,7 +29,9 @@ def shipped(name: str) -> Path:
 def read_text(path: Path) -> str:
     """A text file as Notepad, PowerShell or anything else saved it, with plain line ends."""
     data = path.read_bytes()
-    return data.decode(json.detect_encoding(data), errors="replace").replace("\r\n", "\n")
+    # A byte that is not UTF-8 is carried along as it is, so that nothing read here is changed silently.
+    text = data.decode(json.detect_encoding(data), errors="surrogateescape")
+    return text.replace("\r\n", "\n")
 
 
 def is_partial(name: str) -> bool:
@@ -90,6 +92,34 @@ def make_once(folder: Path, fill: Callable[[Path], object]) -> Path:
                 fill(partial)
                 replace(partial, folder)
     return folder
+
+
+def write_private(path: Path, text: str) -> None:
+    """A new file that only this user can read, from its first byte on."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0), 0o600)
+    with os.fdopen(descriptor, "wb") as file:
+        file.write(text.encode(errors="surrogateescape"))
+
+
+def make_private(folder: Path) -> None:
+    """Makes a folder that only this user can enter."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    if sys.platform != "win32":
+        folder.mkdir(mode=0o700, exist_ok=True)
+        folder.chmod(0o700)
+        return
+    import ctypes
+
+    # Full access for the system, administrators and the owner, and nothing inherited from above.
+    rights = "D:P(A;OICI;FA;;;SY)(A;OICI;FA;;;BA)(A;OICI;FA;;;OW)"
+    descriptor = ctypes.c_void_p()
+    advapi32, protected_dacl = ctypes.WinDLL("advapi32", use_last_error=True), 0x80000004
+    folder.mkdir(exist_ok=True)
+    if not (
+        advapi32.ConvertStringSecurityDescriptorToSecurityDescriptorW(rights, 1, ctypes.byref(descriptor), None)
+        and advapi32.SetFileSecurityW(str(folder), ctypes.c_uint32(protected_dacl), descriptor)
+    ):
+        raise ctypes.WinError(ctypes.get_last_error())
 
 
 @contextmanager

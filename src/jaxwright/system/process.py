@@ -1,4 +1,4 @@
-"""Running a program: an argument list, no shell, no standard input, and no process left behind."""
+"""Running a program: an argument list, no shell, no terminal to wait on, and no process left behind."""
 
 import functools
 import os
@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 Command = Sequence[str | Path]
 NOT_STARTED = 127
@@ -38,11 +38,16 @@ def without_credentials(text: str) -> str:
 
 
 def run(
-    command: Command, *, cwd: Path | None = None, env: Mapping[str, str] | None = None, timeout: float | None = None
+    command: Command,
+    *,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    timeout: float | None = None,
+    stdin: BinaryIO | None = None,
 ) -> Result:
     """Runs to the end and keeps the output. A program that cannot start or that hangs is a failed result."""
     try:
-        with _started(command, cwd, env, subprocess.PIPE) as child:
+        with _started(command, cwd, env, subprocess.PIPE, stdin) as child:
             stdout, stderr = child.communicate(timeout=timeout)
     except OSError as error:
         return Result(NOT_STARTED, "", f"{command[0]} cannot be started: {error.strerror}")
@@ -77,7 +82,7 @@ def kill_tree(pid: int, if_mentions: str = "") -> None:
 
 @contextmanager
 def _started(
-    command: Command, cwd: Path | None, env: Mapping[str, str] | None, stderr: int
+    command: Command, cwd: Path | None, env: Mapping[str, str] | None, stderr: int, stdin: BinaryIO | None = None
 ) -> Iterator["subprocess.Popen[str]"]:
     _tie_children_to_this_process()
     program, *arguments = map(str, command)
@@ -87,7 +92,7 @@ def _started(
         [program, *arguments],
         cwd=cwd,
         env=env,
-        stdin=subprocess.DEVNULL,
+        stdin=stdin or subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=stderr,
         encoding="utf-8",

@@ -19,7 +19,7 @@ def _environment(keep_compiled: bool) -> "Environment":
     """Compiling the pages' templates is a tenth of an index run. The rc's is not kept, as plan writes nothing."""
     import jinja2
 
-    return jinja2.Environment(
+    environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(shipped("templates")),
         autoescape=jinja2.select_autoescape(["html.j2"]),
         bytecode_cache=jinja2.FileSystemBytecodeCache() if keep_compiled else None,
@@ -28,3 +28,11 @@ def _environment(keep_compiled: bool) -> "Environment":
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    environment.globals["quote"] = rc_word
+    return environment
+
+
+def rc_word(text: str) -> str:
+    """Bazel drops a lone backslash even inside quotes, and ends an unquoted word at a space or a #."""
+    escaped = text.replace("\\", "\\\\").replace('"', '\\"')
+    return f'"{escaped}"'

@@ -4,61 +4,89 @@ import os
 import re
 import time
 from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
 
 from packaging.version import Version
 
-from jaxwright.catalog.recipes import Recipe
 from jaxwright.errors import ToolchainError
-from jaxwright.settings import HOST_PLATFORM, Settings
+from jaxwright.settings import HOST_PLATFORM, Mirrors
 from jaxwright.system import process
+from jaxwright.system.address import Address
 from jaxwright.system.report import Reporter
+from jaxwright.system.root import Root
 from jaxwright.toolchain import conda
+from jaxwright.toolchain.needs import BazelNeed
 
-# Bazel 7 dropped options that these releases use.
-_NEWEST_MAJOR = 6
 _MAX_BYTES = 200 << 20
 
 
-class Bazel(NamedTuple):
-    # The program, with the startup options that this copy needs.
-    command: tuple[str, ...]
+@dataclass(frozen=True)
+class Bazel:
+    program: str
     version: Version
-    variables: Mapping[str, str]
+    startup_options: tuple[str, ...] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def command(self) -> tuple[str, ...]:
+        return (self.program, *self.startup_options)
+
+    def with_startup_options(self, *options: str) -> "Bazel":
+        return replace(self, startup_options=self.startup_options + options)
 
 
-def named_bazel(program: Path, recipe: Recipe) -> Bazel:
+def named_bazel(program: Path, need: BazelNeed) -> Bazel:
     # Bazelisk would follow .bazelversion otherwise, and conda's Bazel has its Java beside it.
-    variables = {"USE_BAZEL_VERSION": str(recipe.bazel)}
-    if (java := program.parent.parent / "lib/jvm").is_dir():
+    variables = {"USE_BAZEL_VERSION": str(need.version)}
+    java = program.parent.parent / "lib/jvm"
+    if java.is_dir():
         variables["JAVA_HOME"] = str(java)
+
     answer = process.run([program, "--version"], env=os.environ | variables, timeout=300)
-    remedy = f"Leave --bazel out, and jaxwright gets Bazel {recipe.bazel} itself."
-    if not (said := re.search(r"bazel (\d+\.\d+\.\d+)", answer.stdout)):
+    said = re.search(r"bazel (\d+\.\d+\.\d+)", answer.stdout)
+    remedy = f"Leave --bazel out, and jaxwright gets Bazel {need.version} itself."
+    if not said:
         raise ToolchainError(f"{program} does not answer as Bazel: {answer.last_words()}", remedy)
     version = Version(said[1])
-    if not recipe.bazel.major <= version.major <= max(_NEWEST_MAJOR, recipe.bazel.major):
-        raise ToolchainError(f"{program} is Bazel {version}, which cannot build jaxlib {recipe.version}.", remedy)
-    return Bazel((str(program),), version, variables)
+    if not need.version.major <= version.major <= need.newest_major:
+        raise ToolchainError(f"{program} is Bazel {version}, which cannot build this release.", remedy)
+    return Bazel(str(program), version, variables=variables)
 
 
-def get_bazel(recipe: Recipe, settings: Settings, reporter: Reporter) -> Bazel:
-    root = settings.short_root(HOST_PLATFORM)
+def get_bazel(need: BazelNeed, root: Root, mirrors: Mirrors, reporter: Reporter) -> Bazel:
     if HOST_PLATFORM == "windows":
-        from jaxwright.system.download import Download, download
+        return _official(need, root, mirrors.github, reporter)
+    return _from_conda(need.version.major, root, mirrors.conda)
 
-        name = f"bazel-{recipe.bazel}-windows-x86_64.exe"
-        url = settings.github_mirror.below(f"bazelbuild/bazel/releases/download/{recipe.bazel}/{name}").whole
-        program = root / "downloads" / name
-        download([Download(url, program, recipe.bazel_sha256, _MAX_BYTES)], reporter)
-        return Bazel((str(program),), recipe.bazel, {})
-    major = recipe.bazel.major
-    prefix = conda.install(f"bazel {major}.*", root / "tools" / f"bazel-{major}", settings, _date_ahead)
-    version = Version(next(prefix.glob("conda-meta/bazel-[0-9]*.json")).name.split("-")[1])
-    # Only the copy that the package unpacked finds its shared libraries.
-    command = (str(prefix / "bin/bazel-real"), f"--output_user_root={prefix / 'share/bazel'}")
-    return Bazel(command, version, {"JAVA_HOME": str(prefix / "lib/jvm")})
+
+def unpacking_under(root: Root, bazel: Bazel) -> Bazel:
+    """On Windows, Bazel would unpack itself into the user's profile, whose path may hold a space."""
+    if HOST_PLATFORM != "windows":
+        return bazel
+    return bazel.with_startup_options(f"--output_user_root={(root.tools / 'bazel').as_posix()}")
+
+
+def _official(need: BazelNeed, root: Root, github: Address, reporter: Reporter) -> Bazel:
+    from jaxwright.system.download import Download, download
+
+    name = f"bazel-{need.version}-windows-x86_64.exe"
+    address = github.below(f"bazelbuild/bazel/releases/download/{need.version}/{name}")
+    program = root.downloads / name
+    download([Download(address, program, need.sha256, _MAX_BYTES)], reporter)
+    return Bazel(str(program), need.version)
+
+
+def _from_conda(major: int, root: Root, channel: Address) -> Bazel:
+    prefix = conda.install(f"bazel {major}.*", f"bazel-{major}", root, channel, _date_ahead)
+    record = next(prefix.glob("conda-meta/bazel-[0-9]*.json"))
+    return Bazel(
+        program=str(prefix / "bin/bazel-real"),
+        version=Version(record.name.split("-")[1]),
+        # Only the copy that the package unpacked finds its shared libraries.
+        startup_options=(f"--output_user_root={prefix / 'share/bazel'}",),
+        variables={"JAVA_HOME": str(prefix / "lib/jvm")},
+    )
 
 
 def _date_ahead(prefix: Path) -> None:

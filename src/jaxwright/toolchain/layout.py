@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from jaxwright.system import files
+from jaxwright.system.root import Root
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +29,10 @@ class Layout:
         listing = [f"{name} {source.stat().st_size}" for name, source in sorted(self.sources.items())]
         return files.short_digest("\n".join(listing), *self.generated.values(), *map(Path.read_bytes, self.telling))
 
-    def folder(self, root: Path) -> Path:
-        return root / "tools" / f"{self.name}-{self.digest}"
+    def folder(self, root: Root) -> Path:
+        return root.tools / f"{self.name}-{self.digest}"
 
-    def assemble(self, root: Path) -> None:
+    def assemble(self, root: Root) -> None:
         def fill(folder: Path) -> None:
             for name, source in self.sources.items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)

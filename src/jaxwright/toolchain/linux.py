@@ -1,4 +1,4 @@
-"""The compiler that a build needs on Linux, and the traps of WSL2."""
+"""The gcc that a build needs on Linux, and the traps of WSL2."""
 
 import os
 import re
@@ -8,46 +8,46 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from jaxwright.catalog.target import Target
 from jaxwright.errors import Problem, ToolchainError, attempt
-from jaxwright.settings import Settings
 from jaxwright.system import process
+from jaxwright.system.root import Root
 from jaxwright.toolchain import headers, host
-from jaxwright.toolchain.cuda import Cuda
+from jaxwright.toolchain.cuda import InstalledCuda
+from jaxwright.toolchain.needs import HostTools, ToolQuery
 
 # The oldest gcc with the C++17 that XLA uses.
 _OLDEST_GCC = 8
-_SYSTEM_PATH = (Path("/usr/local/bin"), Path("/usr/bin"), Path("/bin"))
+_NEWEST_GCC = 14
+SYSTEM_PATH = (Path("/usr/local/bin"), Path("/usr/bin"), Path("/bin"))
 
 
-def find_tools(
-    target: Target, settings: Settings, cuda: Cuda | None, _bazel: Version, problems: list[Problem]
-) -> host.HostTools | None:
-    if host.is_wsl():
-        problems += _check_wsl(settings)
+def find_tools(query: ToolQuery, problems: list[Problem]) -> HostTools | None:
+    needs = query.needs
+    problems += check_wsl(query.search.root)
     # XLA's configure step reads each library's soname with objdump.
-    if target.cuda and not target.canary and not shutil.which("objdump"):
+    if needs.cuda and needs.is_large and not shutil.which("objdump"):
         problems.append(Problem("binutils", "objdump was not found.", "Run sudo apt install binutils"))
-    found = attempt("gcc", lambda: _find_gcc(cuda, needs_cxx=bool(target.cuda) or not target.canary), problems)
+
+    needs_cxx = needs.is_large or needs.cuda is not None
+    found = attempt("gcc", lambda: _find_gcc(query.cuda, needs_cxx), problems)
     if not found:
         return None
     gcc, version = found
-    return host.HostTools(
+    return HostTools(
         compiler=f"gcc {version}, {host.platform_tag('linux')}",
         found={"gcc": f"{version} at {gcc}"},
         variables={"CC": str(gcc), "GCC_HOST_COMPILER_PATH": str(gcc)},
-        path=tuple(dict.fromkeys([gcc.parent, *_SYSTEM_PATH])),
+        path=tuple(dict.fromkeys([gcc.parent, *SYSTEM_PATH])),
     )
 
 
-def _find_gcc(cuda: Cuda | None, *, needs_cxx: bool) -> tuple[Path, Version]:
-    host_config = cuda.header("crt/host_config.h") if cuda else None
-    newest = headers.newest_gcc(host_config) if host_config else None
-    names = [
-        os.environ.get("CC", "gcc"),
-        "gcc",
-        *(f"gcc-{major}" for major in range(newest or 14, _OLDEST_GCC - 1, -1)),
-    ]
+def _find_gcc(cuda: InstalledCuda | None, needs_cxx: bool) -> tuple[Path, Version]:
+    newest = None
+    if cuda and (host_config := cuda.header("crt/host_config.h")):
+        newest = headers.newest_gcc(host_config)
+    names = [os.environ.get("CC", "gcc"), "gcc"]
+    names += [f"gcc-{major}" for major in range(newest or _NEWEST_GCC, _OLDEST_GCC - 1, -1)]
+
     rejected = []
     for gcc in dict.fromkeys(filter(None, map(shutil.which, names))):
         said = process.run([gcc, "-dumpfullversion"], timeout=30).stdout.strip()
@@ -61,24 +61,20 @@ def _find_gcc(cuda: Cuda | None, *, needs_cxx: bool) -> tuple[Path, Version]:
             rejected.append(f"{gcc} cannot compile C++.")
         else:
             return Path(gcc).absolute(), Version(said)
-    suffix = f"-{newest}" if newest else ""
-    raise ToolchainError("\n".join(["No usable gcc was found.", *rejected]), f"Run sudo apt install g++{suffix}")
+    package = f"g++-{newest}" if newest else "g++"
+    raise ToolchainError("\n".join(["No usable gcc was found.", *rejected]), f"Run sudo apt install {package}")
 
 
-def _check_wsl(settings: Settings) -> Iterator[Problem]:
+def check_wsl(root: Root) -> Iterator[Problem]:
+    if not host.is_wsl():
+        return
     import psutil
 
-    drives = [
-        Path(mount.mountpoint)
-        for mount in psutil.disk_partitions(all=True)
-        if mount.fstype in ("9p", "drvfs", "virtiofs")
-    ]
-    for flag, folder in (("--root", settings.short_root("linux")), ("--work", settings.work)):
-        if any(folder.resolve().is_relative_to(drive) for drive in drives):
+    for mount in psutil.disk_partitions(all=True):
+        is_windows_drive = mount.fstype in ("9p", "drvfs", "virtiofs")
+        if is_windows_drive and root.path.resolve().is_relative_to(mount.mountpoint):
             yield Problem(
                 "WSL",
-                f"{folder} is on a Windows drive, which is many times slower from WSL and ignores case.",
-                f"Give {flag} a folder in your Linux home.",
-                # The compile happens under the root. The work folder only holds logs and wheels.
-                fatal=flag == "--root",
+                f"{root} is on a Windows drive, which is many times slower from WSL and ignores case.",
+                "Give --root a folder in your Linux home.",
             )

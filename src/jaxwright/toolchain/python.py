@@ -5,22 +5,23 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from packaging.version import Version
 
-from jaxwright.catalog.matrix import is_path
-from jaxwright.catalog.recipes import build_packages
-from jaxwright.catalog.target import Target
-from jaxwright.catalog.versions import parse_python
-from jaxwright.errors import DownloadError, InputError, ToolchainError
-from jaxwright.settings import HOST_PLATFORM, Settings, to_path
+from jaxwright.catalog.versions import is_path, parse_python
+from jaxwright.errors import DownloadError, InputError, Problem, ToolchainError
+from jaxwright.settings import HOST_PLATFORM, Search
+from jaxwright.settings.values import to_path
 from jaxwright.system import files, process
+from jaxwright.system.address import Address
+from jaxwright.system.root import Root
 from jaxwright.toolchain import conda
 from jaxwright.toolchain.host import EXE
 from jaxwright.toolchain.layout import first_file
+from jaxwright.toolchain.needs import Needs
 
 _SCRIPTS = "Scripts" if HOST_PLATFORM == "windows" else "bin"
 _DESCRIBE = """
@@ -60,8 +61,12 @@ class TargetPython(NamedTuple):
 def executable_at(text: str) -> Path:
     """An interpreter, named by its path, by its environment's folder, or as a program on PATH."""
     path = to_path(text, "--python", Path.cwd())
-    found = first_file([path, path / _SCRIPTS], f"python{EXE}") if path.is_dir() else shutil.which(path)
-    if not (found := found or (shutil.which(text) if not path.exists() else None)):
+    found: Path | str | None
+    if path.is_dir():
+        found = first_file([path, path / _SCRIPTS], f"python{EXE}")
+    else:
+        found = shutil.which(path) or shutil.which(text)
+    if not found:
         raise InputError(f"There is no Python at {text}.", "Give the path of python itself, or of its environment.")
     return Path(found)
 
@@ -80,40 +85,42 @@ def version_of(text: str) -> Version:
     return describe(executable_at(text)).version if is_path(text) else parse_python(text)
 
 
-def choose_python(target: Target, settings: Settings) -> TargetPython:
+def choose_python(needs: Needs, search: Search) -> TargetPython:
     """One that the user named, else the running one if it will do, else conda-forge's. Installs nothing."""
-    root = settings.short_root(target.platform)
-    typed = settings.search.pythons
-    candidates = [describe(executable_at(text)) for text in typed if is_path(text)]
-    if target.platform == HOST_PLATFORM and sys.version_info[:2] == target.python.release:
+    candidates = [describe(executable_at(text)) for text in search.pythons if is_path(text)]
+    if needs.platform == HOST_PLATFORM and sys.version_info[:2] == needs.python.release:
         running = describe(Path(sys.executable))
-        candidates += [] if running.lacks else [running]
-    found = next((candidate for candidate in candidates if candidate.version == target.python), None)
-    prefix = root / "tools" / f"python-{target.python}"
-    base = found or Interpreter(
-        prefix / ("python.exe" if target.platform == "windows" else "bin/python"), target.python
-    )
-    digest = files.short_digest(base.executable.as_posix(), *build_packages(target.recipe, target.python))
-    return TargetPython(base, root / "tools" / f"packages-{target.python}-{digest}", not found)
+        if not running.lacks:
+            candidates.append(running)
+    found = next((candidate for candidate in candidates if candidate.version == needs.python), None)
+
+    executable = {"windows": "python.exe", "linux": "bin/python"}[needs.platform]
+    base = found or Interpreter(search.root.tools / _conda_name(needs.python) / executable, needs.python)
+    digest = files.short_digest(base.executable.as_posix(), *needs.packages)
+    return TargetPython(base, search.root.tools / f"packages-{needs.python}-{digest}", from_conda=not found)
 
 
-def check_python(python: TargetPython) -> TargetPython:
+def _conda_name(version: Version) -> str:
+    return f"python-{version}"
+
+
+def check_python(python: TargetPython) -> Iterator[Problem]:
     if python.base.lacks:
-        raise ToolchainError(
+        yield Problem(
+            "Python",
             f"{python.base.executable} lacks {', '.join(python.base.lacks)}.",
             f"Give --python {python.base.version} in place of the path, and jaxwright gets a whole Python itself.",
         )
-    return python
 
 
-def install_python(python: TargetPython, target: Target, settings: Settings) -> None:
+def install_python(python: TargetPython, packages: Iterable[str], root: Root, channel: Address) -> None:
+    version = python.base.version
     if python.from_conda:
-        prefix = python.packages.with_name(f"python-{target.python}")
-        conda.install(f"python {target.python}.* *cpython", prefix, settings)
+        conda.install(f"python {version}.* *cp*", _conda_name(version), root, channel)
 
     def fill(folder: Path) -> None:
         make_environment(python.base, folder, with_pip=True)
-        _pip(python, [interpreter_in(folder), "-m", "pip"], build_packages(target.recipe, target.python))
+        _pip(python, [interpreter_in(folder), "-m", "pip"], packages)
 
     files.make_once(python.packages, fill)
 
@@ -150,16 +157,11 @@ def install_into(python: TargetPython, folder: Path, arguments: Iterable[str]) -
 
 def _pip(python: TargetPython, pip: process.Command, arguments: Iterable[str]) -> None:
     arguments = list(arguments)
-    command = [
-        *pip,
-        "install",
-        "--no-input",
-        "--disable-pip-version-check",
-        "--no-compile",
-        "--prefer-binary",
-        *arguments,
-    ]
-    if not (answer := process.run(command, env=python_environment(python.base))).ok:
+    options = ["--no-input", "--disable-pip-version-check", "--no-compile", "--prefer-binary"]
+    # jax 0.3.25 installs from source, and its setup.py reads a UTF-8 file in the system's code page.
+    environment = python_environment(python.base) | {"PYTHONUTF8": "1"}
+    answer = process.run([*pip, "install", *options, *arguments], env=environment)
+    if not answer.ok:
         raise DownloadError(
             f"pip could not install {' '.join(arguments)}:\n{answer.last_words()}",
             "Check the network and pip's own settings, such as PIP_INDEX_URL, then run this again.",

@@ -6,60 +6,55 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from packaging.version import Version
-
-from jaxwright.catalog.target import Target
 from jaxwright.errors import Problem, attempt
-from jaxwright.settings import Settings
-from jaxwright.toolchain.cuda import Cuda
-from jaxwright.toolchain.host import HostTools
 from jaxwright.toolchain.msvc import find_msvc, find_sdk
 from jaxwright.toolchain.msys2 import find_msys2
+from jaxwright.toolchain.needs import HostTools, ToolQuery
 
 # The known good builds had an output base of 29 characters. Ours is the root and 15 more.
 _SAFE_ROOT_LENGTH, _MAX_ROOT_LENGTH = 14, 30
 
 
-def find_tools(
-    target: Target, settings: Settings, cuda: Cuda | None, bazel: Version, problems: list[Problem]
-) -> HostTools | None:
-    root = settings.short_root("windows")
+def find_tools(query: ToolQuery, problems: list[Problem]) -> HostTools | None:
+    search = query.search
     with ThreadPoolExecutor() as pool:
-        shell_search = pool.submit(attempt, "MSYS2", lambda: find_msys2(settings.msys2_path), problems)
-        msvc = attempt("MSVC", lambda: find_msvc(settings.msvc_path, cuda), problems)
+        shell_search = pool.submit(attempt, "MSYS2", lambda: find_msys2(search.msys2), problems)
+        msvc = attempt("MSVC", lambda: find_msvc(search.msvc, query.cuda), problems)
         sdk = attempt("Windows SDK", find_sdk, problems)
         shell = shell_search.result()
-    if not target.canary:
-        problems += _check_root(root)
+    if query.needs.is_large:
+        problems += check_root(search.root.path)
     if not (msvc and sdk and shell):
         return None
+
     toolset, cl_version = msvc
-    view = toolset.view_for(bazel)
-    system = Path(os.environ.get("SYSTEMROOT", "C:/Windows"))
+    vc = toolset.vc
+    layouts = []
+    if view := toolset.view_for(query.bazel):
+        vc = view.folder(search.root) / "VC"
+        layouts.append(view)
     return HostTools(
         compiler=f"MSVC {cl_version}, SDK {sdk}",
         found={"MSVC": f"{cl_version} in {toolset.folder}", "Windows SDK": sdk, "MSYS2": str(shell)},
         variables={
             "BAZEL_SH": (shell / "bash.exe").as_posix(),
-            "BAZEL_VC": str(view.folder(root) / "VC" if view else toolset.vc),
+            "BAZEL_VC": str(vc),
             "BAZEL_VC_FULL_VERSION": toolset.folder.name,
             "BAZEL_WINSDK_FULL_VERSION": sdk,
             "VCTOOLSVERSION": toolset.folder.name,
         },
         # MSVC's link.exe comes before MSYS2's, and MSYS2's bash before WSL's.
-        path=(
-            toolset.bin,
-            shell,
-            system / "System32",
-            system,
-            system / "System32/Wbem",
-            system / "System32/WindowsPowerShell/v1.0",
-        ),
-        layouts=(view,) if view else (),
+        path=(toolset.bin, shell, *system_path()),
+        layouts=tuple(layouts),
     )
 
 
-def _check_root(root: Path) -> Iterator[Problem]:
+def system_path() -> list[Path]:
+    system = Path(os.environ.get("SYSTEMROOT", "C:/Windows"))
+    return [system / "System32", system, system / "System32/Wbem", system / "System32/WindowsPowerShell/v1.0"]
+
+
+def check_root(root: Path) -> Iterator[Problem]:
     if (length := len(str(root))) > _SAFE_ROOT_LENGTH:
         yield Problem(
             "Root",

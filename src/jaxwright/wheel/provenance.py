@@ -38,7 +38,7 @@ class Inputs:
     rocm: VersionText | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "fixes", tuple(map(_without_file_name, self.fixes)))
+        object.__setattr__(self, "fixes", tuple(map(stored_fix_name, self.fixes)))
         object.__setattr__(self, "bazel_options", tuple(map(digest_of, self.bazel_options)))
 
     @classmethod
@@ -111,7 +111,7 @@ def digest_of(value: str) -> str:
     return "sha256:" + hashlib.sha256(value.encode(errors="backslashreplace")).hexdigest()
 
 
-def _without_file_name(fix: str) -> str:
+def stored_fix_name(fix: str) -> str:
     if match := _NAMED_PATCH.fullmatch(fix):
         return f"{match['tree']} patch {match['digest']}"
     return fix

@@ -1,0 +1,71 @@
+"""The one seam between kinds of build."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar
+
+from jaxwright.builders.smoke import SmokeTest
+from jaxwright.catalog.recipes import Recipe
+from jaxwright.catalog.target import Request, Target
+from jaxwright.system.group import Group
+from jaxwright.toolchain.bazel import Bazel
+from jaxwright.toolchain.locate import Toolchain
+from jaxwright.toolchain.needs import Needs
+from jaxwright.wheel.names import WheelName
+
+
+@dataclass(frozen=True)
+class Job:
+    """What one build makes, and from what."""
+
+    # Under their final names, the one that people install by name first.
+    wheels: tuple[WheelName, ...]
+    # What pip is told, to install them for the smoke test.
+    requirements: tuple[str, ...]
+    # The pipeline adds the caches and the user's options.
+    bazelrc: str
+    working_folder: Path
+    environment: Mapping[str, str] = field(default_factory=dict)
+    # Files that we ship for the workspace, by their place in it, where it comes from no repository.
+    files: Mapping[str, bytes] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Step:
+    title: str
+    command: tuple[str, ...]
+
+
+class Builder(ABC):
+    name: ClassVar[str]
+
+    def recipes(self) -> Iterable[Recipe]:
+        """Those that it ships. Each names it as its builder."""
+        return ()
+
+    def resolve(self, request: Request, recipe: Recipe, others: Sequence[Recipe]) -> Target:
+        """Chooses what a request for one of its recipes leaves open. `others` are for a refusal's remedy."""
+        raise NotImplementedError(f"{self.name} has no recipes")
+
+    def trial(self, target: Target, label: str = "") -> Target | None:
+        """A build of seconds that shows whether the toolchain can do this one."""
+        return None
+
+    @abstractmethod
+    def needs(self, target: Target) -> Needs: ...
+
+    @abstractmethod
+    def job(self, target: Target, toolchain: Toolchain, group: Group) -> Job: ...
+
+    def check_sources(self, target: Target, group: Group) -> None:  # noqa: B027 - most trees need no check
+        """Stops, before any compile, a build that the checked-out trees do not fit."""
+
+    @abstractmethod
+    def steps(self, target: Target, group: Group, bazel: Bazel, wheels: Sequence[WheelName]) -> list[Step]:
+        """The commands that leave `wheels`, some or all of the job's, in the group's dist. The last compiles."""
+
+    @abstractmethod
+    def smoke_test(self, test: SmokeTest) -> str:
+        """Puts the installed wheels to work, and returns how far they were tested, in the ledger's words."""

@@ -1,0 +1,41 @@
+"""What a builder is given for its smoke test, and the test that every real JAX gets."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from jaxwright.catalog.target import Target
+from jaxwright.errors import SmokeTestError
+from jaxwright.system.report import Reporter
+from jaxwright.toolchain.locate import Toolchain
+
+
+@dataclass(frozen=True)
+class SmokeTest:
+    target: Target
+    toolchain: Toolchain
+    # Of a fresh environment that has the wheels installed.
+    python: Path
+    environment: Mapping[str, str]
+    # The name of a GPU here that the wheels are meant to run on.
+    gpu: str | None
+    reporter: Reporter
+
+
+def compute_with_jax(test: SmokeTest) -> str:
+    from jaxwright.toolchain.probing import probe
+
+    probed = probe(test.python, "compute", env=test.environment)
+    remedy = "jaxwright diagnose examines an environment that has the wheel installed."
+    if "imported" not in probed.stages:
+        raise SmokeTestError(f"With this wheel, JAX does not import:\n{probed.ending}", remedy)
+    if "computed" not in probed.stages:
+        cause = "With this wheel, JAX fails on jit, grad, a convolution or a solve"
+        raise SmokeTestError(f"{cause}:\n{probed.ending}", remedy)
+    if probed.stages["computed"]["backend"] != "cpu":
+        return "gpu"
+    if test.gpu:
+        raise SmokeTestError(
+            f"JAX fell back to the CPU, though this machine has a {test.gpu}:\n{probed.ending}", remedy
+        )
+    return "cpu"

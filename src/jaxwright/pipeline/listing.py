@@ -1,0 +1,58 @@
+"""A build's two dealings with the index: is each wheel needed, and here they are."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec import structs
+
+from jaxwright.index import ledger
+from jaxwright.index.decision import Decision, Wanted, decide
+from jaxwright.index.folder import Index, editing
+from jaxwright.index.ledger import Entry
+from jaxwright.settings import Search
+from jaxwright.system.report import Reporter
+from jaxwright.toolchain.cuda import find_cuobjdump
+
+
+@dataclass(frozen=True)
+class Destination:
+    """The index that builds go into."""
+
+    folder: Path
+    index_url: str | None
+    search: Search
+    # What its host has, from any runner, by file name.
+    published: Mapping[str, Entry] = field(default_factory=dict)
+
+    def decide(self, wanted: Sequence[Wanted], rebuild: bool, reporter: Reporter) -> list[Decision]:
+        with self._editing(reporter) as index:
+            entries = self._with_published(index.ledger)
+            available = {*index.listed, *self.published, *index.clashes}
+            decisions = [decide(wheel, entries, available, rebuild) for wheel in wanted]
+            for decision in decisions:
+                if not decision.listed:
+                    # Raises now, and not after the compile, if a file is in the way.
+                    index.place_for(str(decision.name))
+        return decisions
+
+    def add(self, wheels: Sequence[Path], tested: str, reporter: Reporter) -> list[Entry]:
+        from jaxwright.index.adding import add_copies
+
+        with reporter.step("Listing the wheels"), self._editing(reporter) as index:
+            return add_copies(index, wheels, tested)
+
+    def _editing(self, reporter: Reporter) -> AbstractContextManager[Index]:
+        return editing(
+            self.folder, reporter, index_url=self.index_url, find_cuobjdump=lambda: find_cuobjdump(self.search)
+        )
+
+    def _with_published(self, ours: Mapping[str, Entry]) -> list[Entry]:
+        entries = {**self.published, **ours}
+        for name in ours.keys() & self.published.keys():
+            if ours[name].sha256 == self.published[name].sha256:
+                entries[name] = ledger.merged(ours[name], self.published[name])
+            else:
+                entries[name] = structs.replace(ours[name], clash=self.published[name])
+        return list(entries.values())
