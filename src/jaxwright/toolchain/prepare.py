@@ -72,6 +72,8 @@ def prepare(
     assert checkup.tools
 
     root.tmp.mkdir(exist_ok=True)
+    # Bazel keeps each command there, with the variables that a user's option gave it.
+    files.make_private(root.cache)
     bazel = checkup.bazel or get_bazel(needs.bazel, root, mirrors, reporter)
     install_python(toolchain.python, needs.packages, root, mirrors.conda)
     for layout in (*checkup.tools.layouts, *_nvidia_layouts(toolchain)):
