@@ -16,7 +16,7 @@ from jaxwright.catalog.facts import facts
 from jaxwright.errors import DownloadError, InputError, UnsupportedError
 from jaxwright.system import files
 from jaxwright.system.address import Address
-from jaxwright.system.download import Download, download
+from jaxwright.system.download import Download, MissingFileError, download
 from jaxwright.system.report import Reporter
 from jaxwright.system.root import Root
 from jaxwright.toolchain.nvidia_remedies import cuda_remedy, cudnn_remedy
@@ -108,8 +108,14 @@ class Fetcher:
                     f"{product} comes under NVIDIA's licence, which has not been accepted.",
                     f"Read {_LICENCES}. To accept them, add --accept-nvidia-license.",
                 )
-            with self.reporter.step(f"Downloading {product}"):
-                archives = self._download(product)
+            try:
+                with self.reporter.step(f"Downloading {product}"):
+                    archives = self._download(product)
+            except MissingFileError as error:
+                raise DownloadError(
+                    f"The server does not have {product}. {error.cause}",
+                    f"Check the version, and nvidia-mirror if it is set. Or get {_by_hand(product)}",
+                ) from error
             with self.reporter.step(f"Unpacking {product}"):
                 for archive in archives:
                     _unpack(archive, folder)
@@ -120,9 +126,9 @@ class Fetcher:
         site = self.mirror.below(f"compute/{product.name.lower()}/redist")
         folder = self.root.downloads / product.name.lower()
         manifest = folder / f"redistrib_{product.release}.json"
-        download([Download(site.below(manifest.name).whole, manifest, None, _MAX_MANIFEST_BYTES)], self.reporter)
+        download([Download(site.below(manifest.name), manifest, None, _MAX_MANIFEST_BYTES)], self.reporter)
         jobs = [
-            Download(site.below(archive.relative_path).whole, folder / archive.name, archive.sha256, archive.size)
+            Download(site.below(archive.relative_path), folder / archive.name, archive.sha256, archive.size)
             for archive in _read_manifest(manifest, product)
         ]
         download(jobs, self.reporter)
@@ -144,7 +150,7 @@ def _read_manifest(manifest: Path, product: _Product) -> list[_Archive]:
         manifest.unlink()
         raise UnsupportedError(
             f"{product} has no {product.platform.title()} archive of {', '.join(missing)} for CUDA {product.line}.",
-            _by_hand(product),
+            f"Get {_by_hand(product)}",
         )
     return [archive for archive in archives.values() if archive]
 
@@ -165,7 +171,7 @@ def _archive(component: Any, product: _Product) -> _Archive | None:
 
 
 def _by_hand(product: _Product) -> str:
-    return f"Get {product} from NVIDIA by hand, and name its folder with --{product.name.lower()}-path."
+    return f"{product} from NVIDIA by hand, and name its folder with --{product.name.lower()}-path."
 
 
 def _unpack(archive: Path, folder: Path) -> None:
