@@ -1,11 +1,17 @@
 """fetch, against a server that drops connections, ignores Range and sends wrong bytes."""
 
 import random
+import re
 import threading
+from pathlib import Path
 
 import pytest
+from packaging.version import Version
 
+from jaxwright.catalog.cuda import cudnn_supports, toolkits
 from jaxwright.system import files
+from jaxwright.system.root import Root
+from jaxwright.toolchain.nvidia_remedies import cuda_remedy, cudnn_remedy
 from tests.support import downloads
 from tests.support.nvidia import Site
 
@@ -102,9 +108,51 @@ def test_a_page_in_place_of_the_manifest_is_not_kept(fetch, site):
     del site.files[path]
     said = fetch(mirror=fetch.address.replace("://", "://me:hunter2@"), code=5).err
     assert "HTTP 404" in said
+    assert "does not have CUDA 11.8.0" in said
+    assert "--cuda-path" in said
+    assert "network" not in said
     assert "hunter2" not in said
     site.files[path] = real
     fetch()
+
+
+@pytest.mark.parametrize("remedy", [cuda_remedy, cudnn_remedy])
+def test_every_remedy_names_only_a_pair_that_nvidia_has_archives_of(remedy):
+    # From the listing of NVIDIA's site that nixpkgs keeps.
+    cudnn_listed = {"8.5", "8.6", "8.7", "8.8", "8.8.0", "8.9", "8.9.4", "9.0", "9.1", "9.5"}
+    cudnn_absent = {"8.0", "8.1", "8.2", "8.3", "8.4", "8.4.1", "8.8.2"}
+    pairs = [
+        (cuda, cudnn)
+        for cuda in toolkits()
+        for cudnn in map(Version, cudnn_listed | cudnn_absent)
+        if cudnn_supports(cudnn, cuda)
+    ]
+    assert len(pairs) > 100
+    for cuda, cudnn in pairs:
+        said = remedy(cuda, cudnn, Root(Path("/r")))
+        named_cuda, named_cudnn = re.search(r"jaxwright fetch --cuda (\S+) --cudnn (\S+)", said).groups()
+        assert Version(named_cuda) >= Version("11.4")
+        assert named_cudnn in cudnn_listed
+        assert cudnn_supports(Version(named_cudnn), Version(named_cuda))
+        if cuda >= Version("11.4") and str(cudnn) in cudnn_listed:
+            assert said.startswith(f"Run jaxwright fetch --cuda {cuda} --cudnn {cudnn} ")
+
+
+@pytest.mark.slow
+@pytest.mark.needs("linux")
+@pytest.mark.parametrize("task", ["doctor", "fetch"])
+def test_the_remedy_for_a_cudnn_without_archives_runs(jaxwright, site, tmp_path, task):
+    site.offer("linux", "11.7.1", {}, {})
+    manifests = "/compute/cudnn/redist/redistrib_{}.json"
+    site.files[manifests.format("8.5.0")] = site.files[manifests.format("8.8.1")]
+    with site.serve() as address:
+        jaxwright.env["JAXWRIGHT_NVIDIA_MIRROR"] = address
+        said = jaxwright(task, "--cudnn", "8.4", "--root", tmp_path / "elsewhere", code=None).text
+        assert "cuDNN 8.4 for CUDA 11.x from https://developer.nvidia.com/cudnn-archive" in said
+        assert site.requests == []
+        (printed,) = set(re.findall(r"jaxwright (fetch .*)", said))
+        jaxwright(*printed.split())
+    assert (tmp_path / "elsewhere/nvidia/cudnn-8.5.0-cuda11-linux").is_dir()
 
 
 def test_a_proxy_is_used(fetch, site):

@@ -1,6 +1,9 @@
 """The headline command under Wine, from flags to the index."""
 
 import hashlib
+import json
+import re
+import shutil
 import threading
 
 import pytest
@@ -11,10 +14,21 @@ from tests.support.servers import static
 from tests.support.upstream import Upstream
 from tests.support.wheels import info_file, links
 from tests.support.windows.bazel import Bazel
-from tests.support.windows.wine import linux_path, windows_path
+from tests.support.windows.compilers import other_cudnn
+from tests.support.windows.machine import conda_with_another_cudnn
+from tests.support.windows.wine import linux_path, nvidia_wheels, windows_path
+
+pytestmark = pytest.mark.slow
 
 BUILD = ("build", "--jaxlib", "0.4.11", "--cudnn", "8.8")
-WHEEL = "jaxlib-0.4.11+cuda11.cudnn88-cp311-cp311-win_amd64.whl"
+# The registries have only cuDNN 8.9 for Windows.
+WITH_REAL_CUDNN = (*BUILD[:-1], "8.9")
+WHEEL = "jaxlib-0.4.11+cuda11.cudnn89-cp311-cp311-win_amd64.whl"
+USE_THE_WHEEL = """
+import jax
+from jaxlib.cuda import _canary
+print(json.dumps(_canary.report() | {"answer": int(jax.jit(lambda x: x * 2)(21))}))
+"""
 TRITON = "third_party/triton/workspace.bzl"
 LIST_BEFORE, LIST_AFTER = (
     "        patch_file = [],\n",
@@ -38,8 +52,7 @@ def bazel(machine, folder):
         {"tree": "xla", "why": "B.", "patch": ours},
     ]
     stand_in = Bazel({f"xla/{TRITON}": ("\n" * 16 + LIST_AFTER).encode(), "xla/jit.cc": b"mended\n"})
-    stand_in.instead = None
-    program = machine.relay.program(lambda call: (stand_in.instead or stand_in)(call))
+    program = machine.relay.program(stand_in)
     write_files(folder / "mirror", {"bazelbuild/bazel/releases/download/5.1.1/bazel-5.1.1-windows-x86_64.exe": program})
     with static(folder / "mirror") as mirror:
         recipe = {f"{tree}_repository": address for tree, address in repositories.items()}
@@ -48,21 +61,32 @@ def bazel(machine, folder):
         yield stand_in
 
 
-def test_from_flags_to_the_index(jaxwright, machine, bazel, folder):
-    machine.whole()
+@pytest.fixture
+def from_conda(jaxwright, folder):
+    """jaxwright runs on a conda Python that holds cuDNN 8.8.0, with the environment activated."""
+    jaxwright.executable = conda_with_another_cudnn(folder / "conda")
+    prefix = windows_path(folder / "conda")
+    jaxwright.inside["CONDA_PREFIX"] = prefix
+    jaxwright.inside["PATH"] = f"{prefix};{prefix}\\Library\\bin;{jaxwright.inside['PATH']}"
+
+
+@pytest.mark.usefixtures("machine", "from_conda")
+def test_from_an_empty_root_to_an_installed_wheel(jaxwright, machine, bazel, folder):
+    machine.whole(cudnn="8.9.5")
     machine.installs.clear()
     toolset = machine.msvc("2022/Community", "14.29.30133", vcpkg=True)
     write_files(folder, {"msys64/usr/bin/python3.exe": "", "Git/cmd/python.exe": "", "Git/cmd/link.exe": ""})
     hostile = {"JAX_CUDA_VERSION": "12", "JAXLIB_NIGHTLY": "1", "BAZEL_VC": "C:\\wrong", "TMP": "C:\\windows\\temp"}
-    outcome = jaxwright(*BUILD, env=hostile)
+    assert not jaxwright.root.exists()
+    outcome = jaxwright(*WITH_REAL_CUDNN, env=hostile)
 
     assert bazel.commands == ["canary run", "canary shutdown", "build --nobuild", "run", "shutdown"]
+    assert "cudnn compiled: 8905, cudnn loaded: 8905" in outcome.err
     assert list(links(folder / "wheels/simple/jaxlib/index.html")) == [WHEEL]
     assert "ran on the CPU" in outcome.out
-    assert 'pip install jax==0.4.11 "jaxlib[cuda]==0.4.11+cuda11.cudnn88"' in outcome.out
     metadata = info_file(folder / "wheels" / WHEEL, "METADATA")
     assert "ml-dtypes<0.3" in metadata
-    assert 'nvidia-cudnn-cu11>=8.8,<9; extra == "cuda"' in metadata
+    assert "cupti" not in metadata
     described = jaxwright("inspect", "--json", "--wheel", f"wheels\\{WHEEL}").json
     assert described["gpus"] == ["sm_52", "sm_60", "sm_70", "sm_80", "compute_80"]
     assert len(described["provenance"]["inputs"]["fixes"]) == 2
@@ -70,17 +94,30 @@ def test_from_flags_to_the_index(jaxwright, machine, bazel, folder):
     # Visual Studio's vcpkg folder is still there, and the VC that Bazel was given leads to the real script.
     assert (toolset.parents[2] / "vcpkg").is_dir()
     script = windows_path(linux_path(bazel.environments[-1]["BAZEL_VC"]) / "Auxiliary/Build/vcvarsall.bat")
-    assert (
-        jaxwright.run_python("os.system(sys.argv[1] + ' amd64 -vcvars_ver=14.29')", script)
-        == "real amd64 -vcvars_ver=14.29"
-    )
+    called = jaxwright.run_python("os.system(sys.argv[1] + ' amd64 -vcvars_ver=14.29')", script)
+    assert called == "real amd64 -vcvars_ver=14.29"
 
-    assert "in the index already" in jaxwright(*BUILD).out
-    assert "gpus: it has sm_52" in jaxwright(*BUILD, "--gpus", "8.6", code=9).err
+    assert "in the index already" in jaxwright(*WITH_REAL_CUDNN).out
     assert len(bazel.commands) == 5
 
+    printed = re.search(r"(?m)^\s*(pip install .*)", outcome.out)[1]
+    assert '"jaxlib[cuda]==0.4.11+cuda11.cudnn89"' in printed
+    python = jaxwright.install_by_line(printed, folder / "env", more_wheels=nvidia_wheels())
+    # The toolkit is on no PATH here, and the conda environment's cuDNN is.
+    report = json.loads(jaxwright.run_python(USE_THE_WHEEL, executable=python))
+    assert (report["answer"], report["cudnn_compiled"], report["cudnn_loaded"]) == (42, 8905, 8905)
+
+
+@pytest.mark.usefixtures("machine", "from_conda")
+def test_a_failed_build_and_a_killed_one(jaxwright, machine, bazel, folder):
+    machine.whole(cudnn="8.8.1")
+    (library,) = machine.programs.rglob("cudnn64_8.dll")
+    library.unlink()
+    shutil.copy(other_cudnn(8801), library)
+
     bazel.instead = lambda call: (1, "", "x.cc(9): fatal error C1060: espacio de mont\u00f3n agotado \u2713\n")
-    failed = jaxwright(*BUILD, "--gpus", "8.6", "--rebuild", code=7)
+    failed = jaxwright(*BUILD, code=7)
+    assert "cudnn compiled: 8801, cudnn loaded: 8801" in failed.err
     assert "C1060" in failed.err
     assert "--jobs" in failed.err
 
@@ -91,7 +128,7 @@ def test_from_flags_to_the_index(jaxwright, machine, bazel, folder):
         "import threading, time\n"
         "def die():\n    while not os.path.exists('die'): time.sleep(0.05)\n    os._exit(99)\n"
         "threading.Thread(target=die, daemon=True).start()"
-    ).start(*BUILD, "--gpus", "8.6", "--rebuild")
+    ).start(*BUILD)
     wait_until(lambda: hung)
     alive = "import psutil; print(psutil.pid_exists(int(sys.argv[1])))"
     assert jaxwright.run_python(alive, str(hung[0]), ours=True) == "True"

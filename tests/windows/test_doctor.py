@@ -9,6 +9,8 @@ from tests.support import downloads
 from tests.support.commands import write_files
 from tests.support.windows.wine import python_home, windows_path
 
+pytestmark = pytest.mark.slow
+
 DOCTOR = ("doctor", "--json", "--jaxlib", "0.4.11", "--cudnn", "8.8")
 
 
@@ -80,6 +82,19 @@ def test_the_toolset_must_pass_both_guards_and_2019s_comes_first(jaxwright, mach
     assert examine(jaxwright, "--msvc-path", newer)[0]["MSVC"].startswith("19.38")
 
 
+def test_the_toolset_needs_the_english_language_pack(jaxwright, machine):
+    machine.whole()
+    machine.installs.clear()
+    english = machine.msvc("2019/Community", "14.29.30133") / "bin/Hostx64/x64/1033/clui.dll"
+    english.unlink()
+    said = examine(jaxwright)[1]["MSVC"]
+    assert "14.29.30133 lacks the English language pack (1033/clui.dll)" in said
+    assert "Language packs, and add English" in said
+    assert "winget" not in said
+    machine.msvc("2022/Community", "14.38.33130", "11.6")
+    assert examine(jaxwright)[0]["MSVC"].startswith("19.38")
+
+
 def test_only_real_msys2_with_its_tools_will_do(jaxwright, machine):
     impostors = {
         "WSL's launcher": machine.msys2("Windows/System32", ()),
@@ -119,7 +134,7 @@ def test_every_file_that_xla_needs_is_named(jaxwright, machine):
 )
 def test_layouts_of_cudnn(jaxwright, machine, folder, inside, variant, named):
     machine.cudnn(folder / inside, variant=variant)
-    machine.cudnn(folder / inside / "../other", minor=6)
+    machine.cudnn(folder / inside / "../other", "8.6.0")
     found, problems = examine(jaxwright, *(["--cudnn-path", f'"{windows_path(folder / named)}\\"'] if named else []))
     assert found["cuDNN"] == f"8.8.1 in {windows_path(folder / inside)}"
     assert "cuDNN" not in problems

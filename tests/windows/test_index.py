@@ -1,8 +1,12 @@
 """The index's writers under Windows' rules for open files."""
 
+import pytest
+
 from tests.support import stress
 from tests.support.commands import wait_until
 from tests.support.wheels import links, make_wheel
+
+pytestmark = pytest.mark.slow
 
 
 def test_killed_at_every_step(jaxwright):

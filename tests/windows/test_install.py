@@ -1,7 +1,6 @@
 """Installing wheels into Windows Python, loading NVIDIA's real DLLs as XLA does, and diagnose."""
 
 import json
-import shlex
 import shutil
 import sys
 
@@ -10,7 +9,11 @@ import pytest
 from tests.support import downloads
 from tests.support.commands import run, write_files
 from tests.support.wheels import built_wheel, info_file
+from tests.support.windows.compilers import cuobjdump
+from tests.support.windows.machine import conda_with_another_cudnn
 from tests.support.windows.wine import python_home, wheelhouse, windows_path
+
+pytestmark = pytest.mark.slow
 
 LOAD_AS_XLA_DOES = """
 import ctypes, shutil
@@ -24,6 +27,7 @@ if found["cudnn64_8.dll"]:
 found["part"] = kernel32.GetModuleHandleW("cudnn_ops_infer64_8.dll")
 print(json.dumps({name: bool(handle) for name, handle in found.items()} | {"ptxas": bool(shutil.which("ptxas"))}))
 """
+ASK_CUDNN = "import ctypes, jaxlib; print(ctypes.CDLL('cudnn64_8.dll', winmode=8).cudnnGetVersion())"
 NVIDIA = {
     "cudnn": lambda: downloads.cudnn("8.9.5.29", "windows"),
     "cuda_runtime": lambda: downloads.unpacked("nvidia-cuda-runtime-cu11==11.8.89", "windows") / "nvidia/cuda_runtime",
@@ -43,17 +47,13 @@ def add_wheel(environment, *arguments):
     downloads.pip("install", "--target", site, "--upgrade", *flags, *arguments)
 
 
-def test_the_real_jaxlib_retagged_installs_by_name_and_runs(jaxwright, environment, folder):
+def test_the_real_jaxlib_retagged_installs_by_name_and_runs(jaxwright, folder):
     jaxwright("retag", "--wheel", downloads.wheel("jaxlib==0.4.13", "windows"), "--local", "cpu")
     (row,) = jaxwright("compat", "--json", "--jaxlib", "0.4.13").json[:1]
-    words = shlex.split(row["commands"]["pip"][0])
-    assert words[3] == "jaxlib==0.4.13+cpu"
-    # --no-index would switch the printed index off too.
-    (folder / "empty").mkdir()
-    offline = {"PIP_NO_INDEX": "0", "PIP_INDEX_URL": f"file:///{windows_path(folder / 'empty')}".replace("\\", "/")}
-    python = environment / "Scripts/python.exe"
-    pip = "import runpy; runpy.run_module('pip', run_name='__main__')"
-    jaxwright.run_python(pip, "--python", python, *words[1:], "--no-compile", env=offline)
+    (line,) = row["commands"]["pip"]
+    assert "jaxlib==0.4.13+cpu" in line
+    environment = folder / "env"
+    python = jaxwright.install_by_line(line, environment)
     assert jaxwright.run_python("import jax; print(jax.jit(lambda x: x * 2)(21))", executable=python) == "42"
 
     diagnosis = jaxwright("diagnose", "--json", "--python", environment, code=12).json
@@ -80,6 +80,29 @@ def test_our_cuda_wheel_finds_the_dlls_with_no_edit_of_path(jaxwright, environme
 
     assert loaded() == {False}
     assert loaded("jaxlib") == {True}
+
+
+def test_the_conda_environment_that_a_venv_came_from_is_looked_in_last(jaxwright, folder):
+    jaxwright.executable = conda_with_another_cudnn(folder / "conda")
+    jaxwright.run_python("import venv; venv.create('env')")
+    wheel = built_wheel(folder, "11.8", "8.8.1", ("sm_86",))
+    add_wheel(folder / "env", wheel)
+
+    def loaded(python, path):
+        return jaxwright.run_python(ASK_CUDNN, executable=python, env={"PATH": windows_path(path)})
+
+    in_venv, real = folder / "env/Scripts/python.exe", NVIDIA["cudnn"]() / "bin"
+    assert loaded(in_venv, path=real) == "8905"
+    assert loaded(in_venv, path=folder) == "8800"
+    # A wheel that is installed in the conda environment itself gets that environment's.
+    add_wheel(folder / "conda", wheel)
+    assert loaded(jaxwright.executable, path=real) == "8800"
+
+
+def test_real_cuobjdump_reads_a_published_windows_binary(jaxwright):
+    plugin = downloads.wheel("winjax-cuda13-plugin==0.11.0", "windows", "3.13")
+    described = jaxwright("inspect", "--json", "--wheel", plugin, env={"PATH": windows_path(cuobjdump().parent)}).json
+    assert described["gpus"] == ["sm_120"]
 
 
 def test_diagnose_names_what_would_load_and_what_is_missing(jaxwright, environment, folder):

@@ -1,17 +1,31 @@
-"""A stand-in for Windows Bazel. It checks what upstream's build.py and XLA's configure step would need."""
+"""A stand-in for Windows Bazel.
+
+It checks what upstream's build.py and XLA's configure step would need, and builds the canary with real compilers.
+"""
 
 import re
 import shlex
+import shutil
+import tempfile
+from pathlib import Path
 
+from jaxwright.system.files import shipped
 from tests.support import downloads
-from tests.support.wheels import GPU_LIBRARY, make_wheel
+from tests.support.commands import write_files
+from tests.support.wheels import make_wheel
+from tests.support.windows.compilers import build_dll, gpu_code, run_under_wine
 from tests.support.windows.machine import TOOLKIT_HEADERS, TOOLKIT_LIBRARIES
-from tests.support.windows.wine import as_release_11, linux_path
+from tests.support.windows.wine import as_release_11, linux_path, windows_path
 
 TAG = "cp311-cp311-win_amd64"
 _HEADER_FOLDERS = ("", "include", "include/cuda", "extras/CUPTI/include")
 _LIBRARY_FOLDERS = ("", "lib64", "lib", "lib/x64", "extras/CUPTI/lib64")
 _CUDNN_HEADERS = [f"cudnn_{part}_{use}" for part in ("adv", "cnn", "ops") for use in ("infer", "train")]
+_RUNFILES = """
+class Create:
+    def Rlocation(self, name):
+        return name.removeprefix("canary/")
+"""
 
 
 def _find(roots, folders, name):
@@ -28,20 +42,24 @@ def _define(header, name):
 
 class Bazel:
     def __init__(self, expected_files):
-        """`expected_files` are contents that the sources must have, by path from the lane."""
+        """`expected_files` are contents that the sources must have, by path from the group."""
         self.expected_files, self.commands, self.environments = expected_files, [], []
+        # Answers in place of jaxlib's build, if it is set.
+        self.instead = None
 
     def __call__(self, call):
         start = next(i for i, word in enumerate(call.arguments) if not word.startswith("--"))
         startup, command = dict(word.partition("=")[::2] for word in call.arguments[:start]), call.arguments[start:]
-        lane = linux_path(startup["--output_base"]).parent
-        is_canary = lane.name.startswith("c")
+        group = linux_path(startup["--output_base"]).parent
+        is_canary = (call.cwd / "kernel.cu").is_file()
         self.commands.append(
             ("canary " if is_canary else "")
             + " ".join(word for word in command if word in ("build", "--nobuild", "run", "shutdown"))
         )
         if command == ["shutdown"]:
             return ""
+        if self.instead and not is_canary:
+            return self.instead(call)
         self.environments.append(call.env)
         options = [
             shlex.split(line)[1]
@@ -50,15 +68,21 @@ class Bazel:
         ]
         variables = dict(option.split("=", 2)[1:] for option in options if option.startswith("--repo_env="))
         self._check_tools(call.env, variables, options)
-        cudnn = self._check_cuda(variables)
+        self._check_cuda(variables)
         if not is_canary:
-            self._check_jaxlib(call, command, options, lane)
+            self._check_jaxlib(call, command, options, group)
         if command[0] == "run":
-            output = linux_path(next(word for word in command if word.startswith("--output_path=")).partition("=")[2])
-            gpus = variables["TF_CUDA_COMPUTE_CAPABILITIES"]
-            kernels = GPU_LIBRARY + f" {gpus} {gpus.replace('compute', 'sm')}".encode()
-            _canary(output, kernels, cudnn) if is_canary else _jaxlib(output, kernels)
+            self._build(call.cwd if is_canary else None, variables, command[command.index("--") + 1 :])
         return "[5 / 9] Compiling\nINFO: 9 processes: 2 internal, 7 local.\nINFO: Build completed successfully\n"
+
+    def _build(self, canary, variables, arguments):
+        with tempfile.TemporaryDirectory() as scratch:
+            module = Path(scratch, "_canary.dll")
+            _compile_module(canary or shipped("templates") / "canary", variables, module)
+            if canary:
+                _pack_canary(canary, module, variables["PYTHON_BIN_PATH"], arguments)
+            else:
+                _pack_jaxlib(linux_path(arguments[0].removeprefix("--output_path=")), module)
 
     def _check_tools(self, env, variables, options):
         python = variables["PYTHON_BIN_PATH"]
@@ -112,34 +136,50 @@ class Bazel:
         parts = [_define(folder / "cudnn_version.h", f"CUDNN_{part}") for part in ("MAJOR", "MINOR", "PATCHLEVEL")]
         assert ".".join(map(str, parts)).startswith(variables["TF_CUDNN_VERSION"])
         assert re.fullmatch(r"((sm|compute)_\d\d,?)+", variables["TF_CUDA_COMPUTE_CAPABILITIES"])
-        return parts[0] * 1000 + parts[1] * 100 + parts[2]
 
-    def _check_jaxlib(self, call, command, options, lane):
-        assert call.cwd == lane / "jax/build"
+    def _check_jaxlib(self, call, command, options, group):
+        assert call.cwd == group / "jax/build"
         assert {"--distinct_host_configuration=false", "--config=mkl_open_source_only", "--config=cuda"} <= set(options)
         assert not [option for option in options if "action_env" in option and "CUD" in option]
         (override,) = (option for option in options if option.startswith("--override_repository=xla="))
-        assert linux_path(override.split("=")[2]) == lane / "xla"
-        assert {name: (lane / name).read_bytes() for name in self.expected_files} == self.expected_files
+        assert linux_path(override.split("=")[2]) == group / "xla"
+        assert {name: (group / name).read_bytes() for name in self.expected_files} == self.expected_files
         assert not {"JAX_CUDA_VERSION", "JAXLIB_NIGHTLY", "PYTHONPATH"} & set(call.env)
         if command[0] == "run":
             assert command[-5:-2] == ["--verbose_failures=true", ":build_wheel", "--"]
             assert command[-1] == "--cpu=AMD64"
 
 
-def _canary(output, kernels, cudnn):
-    report = {"python": "3.11", "cuda": 11080, "cudnn_compiled": cudnn, "cudnn_loaded": cudnn, "kernel": "no driver"}
-    members = {
-        "jaxlib_canary/kernels.dll": kernels,
-        "jaxlib_canary/__main__.py": f"import json; print(json.dumps({report}))",
-    }
-    make_wheel(output, "jaxlib_canary", tag=TAG, members=members)
-
-
-def _jaxlib(output, kernels):
-    """Upstream's real 0.4.13, called 0.4.11, so that the wheel has something to prove itself with."""
-    members = as_release_11(downloads.wheel("jaxlib==0.4.13", "windows"), "jaxlib")
-    requires = "".join(
-        f"Requires-Dist: {line}\n" for line in ("scipy (>=1.7)", "numpy (>=1.21)", "ml-dtypes (>=0.1.0)")
+def _compile_module(workspace, variables, output):
+    """The canary's C files, with the headers and the import library that the rc leads to."""
+    base = linux_path(run_under_wine(variables["PYTHON_BIN_PATH"], "-c", "import sys; print(sys.base_prefix)"))
+    gpus = variables["TF_CUDA_COMPUTE_CAPABILITIES"].split(",")
+    return build_dll(
+        output,
+        sources=[workspace / "module.c", workspace / "cudnn.c", Path(__file__).with_name("kernel_host.c")],
+        includes=[
+            base / "include",
+            linux_path(variables["CUDNN_INSTALL_PATH"]) / "include",
+            linux_path(variables["CUDA_TOOLKIT_PATH"]) / "include",
+            gpu_code(workspace / "kernel.cu", gpus),
+        ],
+        defines=["CANARY_CUDA"],
+        libraries=[base / "libs/python311.lib"],
     )
-    make_wheel(output, tag=TAG, members=members | {"jaxlib/cuda/kernels.dll": kernels}, metadata=requires)
+
+
+def _pack_canary(workspace, module, python, arguments):
+    """Runs the canary's own build_wheel.py, on the target Python."""
+    runfiles = module.parent
+    shutil.copytree(workspace / "jaxlib_canary", runfiles / "jaxlib_canary")
+    write_files(runfiles, {"bazel_tools/tools/python/runfiles/runfiles.py": _RUNFILES})
+    variables = {"PYTHONPATH": windows_path(runfiles)}
+    run_under_wine(python, workspace / "build_wheel.py", *arguments, cwd=runfiles, env=variables)
+
+
+def _pack_jaxlib(output, module):
+    """Upstream's real 0.4.13, called 0.4.11, so that the wheel computes. The canary's module is its GPU part."""
+    members = as_release_11(downloads.wheel("jaxlib==0.4.13", "windows"), "jaxlib")
+    members["jaxlib/cuda/_canary.pyd"] = module.read_bytes()
+    requires = "Requires-Dist: scipy (>=1.7)\nRequires-Dist: numpy (>=1.21)\nRequires-Dist: ml-dtypes (>=0.1.0)\n"
+    make_wheel(output, tag=TAG, members=members, metadata=requires)

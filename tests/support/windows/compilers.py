@@ -43,7 +43,9 @@ def build_dll(output, sources, includes=(), defines=(), libraries=()):
         run_under_wine(zig, "lld-link", "/lib", "/machine:x64", "/def:kernel32.def", "/out:kernel32.lib", cwd=scratch)
         run_under_wine(zig, "clang", "--driver-mode=cl", *flags, *sources, cwd=scratch)
         inputs = [*(f"{source.stem}.obj" for source in sources), "kernel32.lib", *libraries]
-        run_under_wine(zig, "lld-link", "/dll", "/noentry", "/nodefaultlib", f"/out:{output.name}", *inputs, cwd=scratch)
+        run_under_wine(
+            zig, "lld-link", "/dll", "/noentry", "/nodefaultlib", f"/out:{output.name}", *inputs, cwd=scratch
+        )
         output.parent.mkdir(parents=True, exist_ok=True)
         return Path(shutil.move(Path(scratch, output.name), output))
 

@@ -8,8 +8,10 @@ import subprocess
 
 from tests.support import downloads
 from tests.support.commands import write_files
-from tests.support.windows.wine import linux_path, windows_path
+from tests.support.windows import compilers
+from tests.support.windows.wine import linux_path, python_home, windows_path
 
+REAL_CUDNN = "8.9.5.29"
 TOOLKIT_HEADERS = "cupti cublas cublas_v2 cublas_api cublasLt cusolver_common cusolverDn cufft cusparse curand"
 TOOLKIT_LIBRARIES = "cudart cuda cudart_static cublas cublasLt cusolver curand cufft cusparse"
 SDK_FILES = (
@@ -39,14 +41,6 @@ def _bash(call):
     return subprocess.run(["/bin/sh", "-c", script], env={"PATH": "/absent"}, capture_output=True, text=True).stdout
 
 
-def _cuobjdump(call):
-    """The stand-in Bazel writes the names of the GPU code into the binary as text."""
-    code = re.findall(r"(sm|compute)_(\d+)", linux_path(call.arguments[-1]).read_text(errors="replace"))
-    return "".join(
-        f"ELF file 1: k.sm_{n}.cubin\n" if kind == "sm" else f"PTX file 1: k.sm_{n}.ptx\n" for kind, n in code
-    )
-
-
 class Machine:
     def __init__(self, folder, relay, jaxwright):
         self.folder, self.relay, self.installs = folder, relay, []
@@ -68,11 +62,11 @@ class Machine:
         shown = [path for path in self.installs if "*" in call.arguments or path.name != "BuildTools"]
         return json.dumps([{"installationPath": windows_path(path)} for path in shown])
 
-    def whole(self):
+    def whole(self, cudnn="8.8.1"):
         self.msvc("2019/BuildTools", "14.29.30133")
         self.sdk("10.0.19041.0")
         self.msys2()
-        self.cudnn(self.cuda())
+        self.cudnn(self.cuda(), cudnn)
         return self
 
     def msvc(self, edition, toolset, oldest_cuda="10.1 Update 2", vcpkg=False):
@@ -104,6 +98,7 @@ class Machine:
         for package in ("runtime", "nvcc"):
             real = downloads.unpacked(f"nvidia-cuda-{package}-cu11==11.8.89", "windows") / f"nvidia/cuda_{package}"
             shutil.copytree(real, root, dirs_exist_ok=True, copy_function=_link)
+        _link(compilers.cuobjdump(), root / "bin/cuobjdump.exe")
 
         def answer(call):
             if call.arguments == ["--version"]:
@@ -111,25 +106,31 @@ class Machine:
             return "".join(f"sm_{gpu}\n" for gpu in gpus.split())
 
         contents = {f"bin/{name}.exe": "" for name in ("bin2c", "fatbinary", "nvlink", "nvprune", "cudafe++")}
-        contents |= {"bin/nvcc.exe": self.relay.program(answer), "bin/cuobjdump.exe": self.relay.program(_cuobjdump)}
+        contents["bin/nvcc.exe"] = self.relay.program(answer)
         contents |= {f"{'extras/CUPTI/' * (name == 'cupti')}include/{name}.h": "" for name in TOOLKIT_HEADERS.split()}
         contents |= {f"lib/x64/{name}.lib": "" for name in TOOLKIT_LIBRARIES.split()}
         return write_files(
             root, contents | {"bin/crt/link.stub": "", "bin/nvcc.profile": "", "extras/CUPTI/lib64/cupti.lib": ""}
         )
 
-    def cudnn(self, root, minor=8, variant=""):
-        """NVIDIA's 8.9.5 for CUDA 11, under another number, since the registries have no 8.8 for Windows."""
-        real = downloads.cudnn("8.9.5.29", "windows")
+    def cudnn(self, root, version="8.8.1", variant=""):
+        """NVIDIA's 8.9.5 for CUDA 11. Another version is only its header's number: the registries have no other."""
+        real = downloads.cudnn(REAL_CUDNN, "windows")
         for source, place in (("include", "include{}"), ("bin", "bin{}"), ("lib/x64", "lib{}/x64")):
             shutil.copytree(real / source, root / place.format(variant), dirs_exist_ok=True, copy_function=_link)
+        _, minor, patch = version.split(".")
         header = root / f"include{variant}/cudnn_version.h"
-        text = (
-            header.read_text().replace("CUDNN_MINOR 9", f"CUDNN_MINOR {minor}").replace("PATCHLEVEL 5", "PATCHLEVEL 1")
-        )
+        text = header.read_text()
         header.unlink()
-        header.write_text(text)
+        header.write_text(text.replace("MINOR 9", f"MINOR {minor}").replace("PATCHLEVEL 5", f"PATCHLEVEL {patch}"))
         return root
+
+
+def conda_with_another_cudnn(prefix):
+    """The python.exe of a real conda environment, whose cudnn64_8.dll says that it is 8.8.0."""
+    shutil.copytree(python_home(), prefix, copy_function=_link, ignore=shutil.ignore_patterns("tcl*", "tk*"))
+    _link(compilers.other_cudnn(8800), prefix / "Library/bin/cudnn64_8.dll")
+    return prefix / "python.exe"
 
 
 def _link(source, destination):

@@ -2,10 +2,11 @@
 
 import json
 import os
+import shutil
 import subprocess
 import tomllib
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from jaxwright.system import files
 from tests.support import downloads
@@ -75,6 +76,22 @@ def wheelhouse():
     return files.make_once(downloads.CACHE / "windows-wheelhouse", fill)
 
 
+def nvidia_wheels():
+    """For the cuda extra. The runtime, ptxas and cuDNN's DLLs are NVIDIA's. The maths libraries, 1 GB, are empty."""
+    maths = {"cublas": "11.11.3.6", "cufft": "10.9.0.58", "cusolver": "11.4.1.48", "cusparse": "11.7.5.86"}
+
+    def fill(folder):
+        for name in ("runtime", "nvcc"):
+            shutil.copy(downloads.wheel(f"nvidia-cuda-{name}-cu11==11.8.89", "windows"), folder)
+        for name, version in maths.items():
+            make_wheel(folder, f"nvidia_{name}_cu11", version)
+        real = (downloads.cudnn("8.9.5.29", "windows") / "bin").glob("*.dll")
+        dlls = {f"nvidia/cudnn/bin/{dll.name}": dll.read_bytes() for dll in real}
+        make_wheel(folder, "nvidia_cudnn_cu11", "8.9.5.29", members=dlls)
+
+    return files.make_once(downloads.CACHE / "windows-nvidia-wheels", fill)
+
+
 def start():
     """Keeps Wine's server and services up. Started by a later command, they would hold its pipe open."""
     detached = {
@@ -96,13 +113,15 @@ def start():
 class WineJaxwright(Jaxwright):
     inside: dict = field(default_factory=dict)
     before: str = ""
+    executable: Path | None = None
 
     def start(self, *arguments, env=None):
         return self.python(f"{self.before}\nfrom jaxwright.cli import main\nmain()", *arguments, env=env, ours=True)
 
     def python(self, code, *arguments, env=None, ours=False, executable=None):
         paths = [windows_path(PROJECT / "src"), windows_path(dependencies())] if ours else []
-        program = ("wine", str(executable or python_home() / "python.exe"), "-c", _START.format(paths) + code)
+        executable = executable or self.executable or python_home() / "python.exe"
+        program = ("wine", str(executable), "-c", _START.format(paths) + code)
         inside = {name: str(value) for name, value in (self.inside | (env or {})).items()}
         outside = Jaxwright(self.folder, ENVIRONMENT | {"INSIDE": json.dumps(inside)}, program)
         return outside.start(*(windows_path(a) if isinstance(a, os.PathLike) else a for a in arguments))
@@ -112,6 +131,23 @@ class WineJaxwright(Jaxwright):
         out, err = process.communicate()
         assert process.returncode == 0, out + err
         return out.strip()
+
+    def install_by_line(self, line, environment, more_wheels=None):
+        """Has cmd run a printed pip line, with a new virtual environment activated. Returns its python.exe."""
+        self.run_python("import venv; venv.create(sys.argv[1], with_pip=True)", environment)
+        # --no-index would switch the printed index off too.
+        (self.folder / "empty").mkdir(exist_ok=True)
+        variables = {
+            "PIP_NO_INDEX": "0",
+            "PIP_INDEX_URL": PureWindowsPath(windows_path(self.folder / "empty")).as_uri(),
+            "PIP_FIND_LINKS": " ".join(windows_path(folder) for folder in (wheelhouse(), more_wheels) if folder),
+            "PIP_NO_COMPILE": "0",
+            "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+            "PATH": f"{windows_path(environment / 'Scripts')};C:\\windows\\system32",
+            "LINE": line,
+        }
+        self.run_python("sys.exit(os.system(os.environ['LINE']))", env=variables)
+        return environment / "Scripts/python.exe"
 
     def patched(self, code):
         return replace(self, before=f"{self.before}\n{code}")
