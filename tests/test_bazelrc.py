@@ -7,15 +7,19 @@ import subprocess
 
 import pytest
 
-from jaxwright.catalog.recipes import shipped_recipes
+from jaxwright.catalog.accelerator import CPU, Cuda
+from jaxwright.catalog.classic import classic_recipes
 from jaxwright.catalog.support import buildable
+from jaxwright.pipeline.options import BazelOptions, UserOption
 from jaxwright.settings import Settings
+from jaxwright.system.group import Group
 from jaxwright.system.report import Reporter
+from jaxwright.system.root import Root
 from jaxwright.toolchain.bazel import get_bazel
-from jaxwright.toolchain.host import claim_root
+from jaxwright.toolchain.needs import BazelNeed
 from tests.support.commands import write_files
 
-pytestmark = pytest.mark.needs("linux")
+pytestmark = [pytest.mark.needs("linux"), pytest.mark.slow]
 WORKSPACE = {
     ".bazelrc": """
 build:avx_posix --copt=-mavx
@@ -36,7 +40,7 @@ spy = repository_rule(_spy, environ = %s)
 
 class RealBazel:
     def __init__(self, recipe, root, folder):
-        self.bazel = get_bazel(recipe, Settings(root=claim_root(root)), Reporter())
+        self.bazel = get_bazel(BazelNeed(recipe.bazel, "", 6), Root(root).claim(), Settings().mirrors, Reporter())
         self.folder = folder
 
     def run(self, *arguments):
@@ -54,7 +58,7 @@ class RealBazel:
 
 @pytest.fixture(scope="module", params=[5, 6])
 def bazel(request, shared_root, tmp_path_factory):
-    recipe = next(recipe for recipe in shipped_recipes().values() if recipe.bazel.major == request.param)
+    recipe = next(recipe for recipe in classic_recipes().values() if recipe.bazel.major == request.param)
     real = RealBazel(recipe, shared_root, tmp_path_factory.mktemp("workspace"))
     yield real
     real.run("shutdown")
@@ -64,7 +68,7 @@ def bazel(request, shared_root, tmp_path_factory):
 def test_every_rc_parses_and_a_rule_sees_our_values(jaxwright, bazel, platform):
     shapes = {}
     for pair in ([], ["--cudnn", "8.9", "--gpus", "7.5,compute_86"]):
-        recipes = buildable(shipped_recipes(), platform, bool(pair))
+        recipes = buildable(classic_recipes(), platform, Cuda() if pair else CPU)
         releases = ",".join(str(r.version) for r in recipes if r.bazel.major == bazel.bazel.version.major)
         for features in ("baseline", "avx", "avx2"):
             flags = ["--platform", platform, "--jaxlib", releases, "--cpu-features", features, *pair]
@@ -89,5 +93,7 @@ def test_every_rc_parses_and_a_rule_sees_our_values(jaxwright, bazel, platform):
 
 def test_a_users_text_arrives_intact(jaxwright, bazel):
     text = r"""C:\new folder\it's "quoted" # not a comment""" + "\\"
-    (plan,) = jaxwright("plan", "--json", "--jaxlib", "0.4.14", f"--bazel-option=--repo_env=MINE={text}").json
-    assert bazel.seen_by_a_rule(plan["bazelrc"], ["MINE"]) == {"MINE": text}
+    (plan,) = jaxwright("plan", "--json", "--jaxlib", "0.4.14").json
+    options = BazelOptions(Settings().github_mirror, of_user=(UserOption(f"--repo_env=MINE={text}"),))
+    with options.written(Group(Root(jaxwright.folder / "root"), plan["group"])):
+        assert bazel.seen_by_a_rule(plan["bazelrc"], ["MINE"]) == {"MINE": text}

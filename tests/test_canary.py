@@ -25,7 +25,7 @@ from tests.support.commands import (
 )
 from tests.support.servers import webdav
 
-pytestmark = pytest.mark.needs("linux", "gcc")
+pytestmark = [pytest.mark.needs("linux", "gcc"), pytest.mark.slow]
 CANARY = ("build", "--canary", "--json")
 
 
@@ -51,10 +51,62 @@ def test_invoke_builds_it_and_pip_and_uv_install_it_as_printed(builder, tmp_path
     assert processes_under(builder.env["JAXWRIGHT_ROOT"]) == []
 
     assert builder(*CANARY).json[0]["result"] == "skipped"
-    refused = builder(*CANARY, "--cpu-features", "baseline", code=9)
-    assert "cpu features: it has avx; this build has baseline" in refused.err
-    assert "Compiling" not in refused.err
-    assert "+cpu-1-cp3" in builder(*CANARY, "--cpu-features", "baseline", "--rebuild").json[0]["wheel"]
+
+
+def test_variants_stand_side_by_side_and_each_line_installs_its_own(builder, tmp_path):
+    tags = {"avx": "cpu", "baseline": "cpu.noavx", "avx2": "cpu.avx2"}
+    built = {features: builder(*CANARY, "--cpu-features", features).json[0] for features in tags}
+    python = new_environment(tmp_path / "env")
+    shown = "from importlib.metadata import distribution as d; print(d('jaxlib_canary').read_text('jaxwright.json'))"
+    for tool, install in (("pip", pip_install), ("uv", uv_install)):
+        for features, tag in tags.items():
+            assert f"-0.4.11+{tag}-cp3" in built[features]["wheel"]
+            words = shlex.split(built[features]["install"][tool][0])
+            install(python, *words[words.index("install") + 1 :])
+            assert json.loads(run(python, "-c", shown))["inputs"]["cpu_features"] == features
+
+
+def test_a_yanked_wheel_is_replaced_and_the_printed_command_replaces_it_in_an_environment(builder, tmp_path):
+    (first,) = builder(*CANARY).json
+    pythons = {tool: new_environment(tmp_path / tool) for tool in ("pip", "uv")}
+    pip_install(pythons["pip"], first["wheel"])
+    uv_install(pythons["uv"], first["wheel"])
+    builder("yank", first["wheel"])
+    assert "it is yanked" in builder(*CANARY, code=9).err
+
+    (second,) = builder(*CANARY, "--rebuild", "--bazel-option=--copt=-O1").json
+    assert "+cpu-1-cp3" in second["wheel"]
+    shown = "from importlib.metadata import distribution as d; print(d('jaxlib_canary').read_text('WHEEL'))"
+    for tool, install in (("pip", pip_install), ("uv", uv_install)):
+        words = shlex.split(second["replace"][tool][0])
+        install(pythons[tool], *words[words.index("install") + 1 :])
+        assert "Build: 1" in run(pythons[tool], "-c", shown)
+
+
+def test_a_runner_sees_what_is_published_before_it_compiles(builder, tmp_path):
+    builder.env["PATH"] = f"{downloads.rclone().parent}{os.pathsep}{builder.env['PATH']}"
+    host = {"JAXWRIGHT_PUBLISH_TO": tmp_path / "host"}
+    builder(*CANARY, "--wheels", "first")
+    builder("publish", "--wheels", "first", env=host)
+    assert "is published already" in builder("build", "--canary", "--wheels", "second", env=host).out
+
+    # A runner that did not look has the name with other bytes. A rebuild settles it.
+    unseeing = [*CANARY, "--wheels", "third", "--bazel-option=--copt=-O1"]
+    builder(*unseeing)
+    builder("publish", "--wheels", "third", env=host, code=11)
+    assert "+cpu-1-cp3" in builder(*unseeing, "--rebuild").json[0]["wheel"]
+    builder("publish", "--wheels", "third", env=host)
+    assert len(list((tmp_path / "host").glob("*.whl"))) == 2
+
+
+def test_another_compiler_at_the_same_path_compiles_again(builder, tmp_path):
+    def gcc_that_says(version):
+        script = f'[ "$1" = -dumpfullversion ] && echo {version} && exit\nexec {shutil.which("gcc")} "$@"'
+        return {"CC": write_program(tmp_path / "updated/gcc", script)}
+
+    assert builder(*CANARY, env=gcc_that_says("12.1.0")).json[0]["actions_run"] > 0
+    assert builder(*CANARY, "--wheels", "same", env=gcc_that_says("12.1.0")).json[0]["actions_run"] == 0
+    assert builder(*CANARY, "--wheels", "newer", env=gcc_that_says("12.2.0")).json[0]["actions_run"] > 0
 
 
 def test_without_cuda_it_needs_no_cxx_library(builder, tmp_path):
@@ -82,13 +134,21 @@ def test_a_cuda_matrix_reuses_work_and_is_never_stale(builder, cuda_flags, tmp_p
     assert (tmp_path / "summary").read_text().count("| built |") == 4
 
     described = builder("inspect", "--json", "--wheel", first["wheel"]).json
-    assert (described["version"], described["gpus"]) == ("0.4.11+cuda12.cudnn88", ["sm_75", "sm_86", "compute_86"])
+    assert (described["version"], described["gpus"]) == (
+        "0.4.11+cuda12.cudnn88.sm75.sm86ptx",
+        ["sm_75", "sm_86", "compute_86"],
+    )
     assert (described["cudnn"], described["driver"]) == ("8.8.1", "525.60.13")
     assert "TF_CUDNN_VERSION" in described["provenance"]["bazelrc"]
     assert "gcc" in described["provenance"]["tools"]["compiler"]
 
     python = new_environment(tmp_path / "env")
-    pip_install(python, "--index-url", (tmp_path / "wheels/simple").as_uri(), "jaxlib_canary==0.4.11+cuda12.cudnn88")
+    pip_install(
+        python,
+        "--index-url",
+        (tmp_path / "wheels/simple").as_uri(),
+        "jaxlib_canary==0.4.11+cuda12.cudnn88.sm75.sm86ptx",
+    )
     assert (report(python)["cudnn_compiled"], report(python)["cudnn_loaded"]) == (8801, 8801)
 
     # The printed command brings NVIDIA's own packages, and with them the newest cuDNN that XLA's rule allows.
@@ -117,18 +177,18 @@ def test_a_cudnn_copied_over_the_old_one_is_noticed(builder, tmp_path):
 @pytest.mark.usefixtures("with_cuobjdump")
 def test_gpu_code_other_than_was_asked_for_fails_the_build(builder, cuda_flags, tmp_path):
     meddling = "--bazel-option=--repo_env=TF_CUDA_COMPUTE_CAPABILITIES=sm_60"
-    outcome = builder(*CANARY, *cuda_flags, "--gpus", "7.5", meddling, code=10)
+    outcome = builder(*CANARY, *cuda_flags, "--gpus", "7.5", "--local", "mine", meddling, code=10)
     assert "code for sm_60 in the wheel, not for sm_75" in outcome.err
     assert list((tmp_path / "wheels").glob("*.whl")) == []
 
 
 def test_a_failure_is_explained_and_a_failed_listing_keeps_the_wheel(builder, tmp_path):
     failed = builder(*CANARY, "--bazel-option=--copt=-include", "--bazel-option=--copt=absent.h", code=7)
-    assert "absent.h" in failed.err
+    assert "No such file" in failed.err
     assert "build.log" in failed.err
     assert len(failed.err.partition("error:")[2].splitlines()) < 12
 
-    full_disk = "import jaxwright.index.adding as a\ndef full(*_): raise OSError(28, 'No space')\na.add_copy = full"
+    full_disk = "import jaxwright.index.adding as a\ndef full(*_): raise OSError(28, 'No space')\na.add_copies = full"
     assert "No space" in builder.patched(full_disk)(*CANARY, code=13).err
     resumed = builder(*CANARY)
     assert "Compiling" not in resumed.err

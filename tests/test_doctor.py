@@ -22,9 +22,12 @@ def problems(jaxwright, *flags, env=None):
 
 def with_memory(jaxwright, ram, commit, more=""):
     memory = f"h.memory = lambda: h.Memory({ram * GIB}, {commit * GIB})"
-    return jaxwright.patched(f"import os, jaxwright.toolchain.host as h; {memory}; os.cpu_count = lambda: 32\n{more}")
+    return jaxwright.patched(
+        f"import os, jaxwright.toolchain.resources as h; {memory}; os.cpu_count = lambda: 32\n{more}"
+    )
 
 
+@pytest.mark.slow
 def test_the_canary_needs_less_of_the_toolkit_than_jaxlib(jaxwright, cuda_flags):
     assert problems(jaxwright, "--canary", *cuda_flags) == ""
     said = problems(jaxwright, "--jaxlib", "0.4.20", *cuda_flags)
@@ -33,6 +36,7 @@ def test_the_canary_needs_less_of_the_toolkit_than_jaxlib(jaxwright, cuda_flags)
     )
 
 
+@pytest.mark.slow
 def test_the_host_compiler_is_one_that_this_cuda_accepts(jaxwright, cuda_flags, tmp_path):
     real = shutil.which("gcc")
     write_program(tmp_path / "only/gcc", "echo 13.2.0")
@@ -53,6 +57,7 @@ def test_the_host_compiler_is_one_that_this_cuda_accepts(jaxwright, cuda_flags, 
     assert problems(jaxwright, "--canary", *cuda_flags, env=path) == ""
 
 
+@pytest.mark.slow
 def test_of_several_side_by_side_the_right_one_is_taken(jaxwright, tmp_path):
     for version in ("8.8.1.3", "8.9.2.26", "8.9.7.29"):
         (tmp_path / f"cudnn-{version}").symlink_to(downloads.cudnn(version))
@@ -65,6 +70,7 @@ def test_of_several_side_by_side_the_right_one_is_taken(jaxwright, tmp_path):
     assert "cuDNN 8.8.1 is in" in problems(jaxwright, "--cudnn", "8.6", "--cudnn-path", ".")
 
 
+@pytest.mark.slow
 def test_a_broken_toolkit_and_a_path_that_is_no_folder(jaxwright, tmp_path):
     write_files(tmp_path, {"cuda/include/cuda.h": "#define CUDA_VERSION 11080", "cuda/bin/nvcc": "", "cudnn.zip": ""})
     said = problems(jaxwright, "--cudnn", "8.8", "--cuda-path", "cuda", "--cudnn-path", "cudnn.zip")
@@ -97,7 +103,9 @@ def test_wsl(jaxwright, tmp_path):
         jaxwright,
         6,
         8,
-        f"import psutil, types; h.is_wsl = lambda: True; psutil.disk_partitions = lambda all: [{drive}]",
+        "import psutil, types; real = os.uname()\n"
+        "os.uname = lambda: os.uname_result((*real[:2], 'microsoft-standard-WSL2', *real[3:]))\n"
+        f"psutil.disk_partitions = lambda all: [{drive}]",
     )
     said = problems(wsl, "--work", "c/build")
     assert ".wslconfig" in said

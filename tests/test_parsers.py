@@ -9,6 +9,7 @@ from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
 from jaxwright.catalog import cuda, gpus, versions
+from jaxwright.catalog.accelerator import Cuda, of_tag
 from jaxwright.errors import InputError
 from jaxwright.toolchain import headers
 from jaxwright.wheel.metadata import set_header
@@ -52,7 +53,7 @@ def test_a_python_keeps_its_last_zero(rng):
 def test_a_tag_and_a_cudnn_number_read_back():
     for version in [Version(f"{major}.{minor}") for major, minors in ((8, 10), (9, 30)) for minor in range(minors)]:
         for line in (11, 12, 13):
-            assert versions.Pair.of_tag(versions.Pair(line, version).tag) == (line, version)
+            assert of_tag(Cuda(Version(str(line)), version).tag) == Cuda(Version(str(line)), version)
         assert cuda.cudnn_of_number(cuda.cudnn_number(Version(f"{version}.7"))) == Version(f"{version}.7")
 
 
@@ -66,8 +67,8 @@ def test_a_tag_and_a_cudnn_number_read_back():
     ],
 )
 def test_other_peoples_tags(tag, line, cudnn):
-    assert versions.Pair.of_tag(tag) == (line, cudnn and Version(cudnn))
-    assert versions.Pair.of_tag("custom") is None
+    assert (of_tag(tag).line, of_tag(tag).cudnn) == (line, cudnn and Version(cudnn))
+    assert of_tag("custom") is None
 
 
 def test_a_list_of_gpus_does_not_depend_on_order_or_spelling(rng):

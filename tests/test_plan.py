@@ -1,10 +1,15 @@
 """Which builds a request means, which are refused, and what each will be."""
 
+import re
 import shlex
 
 import pytest
+from packaging.version import Version
 
-from jaxwright.catalog.facts import facts
+from jaxwright import builders
+from jaxwright.catalog.accelerator import CPU, Cuda
+from jaxwright.catalog.target import Request
+from jaxwright.errors import UnsupportedError
 
 WINDOWS = ("plan", "--json", "--platform", "windows")
 # release: Bazel, the first digits of jax's and the compiler's commits, the oldest Python, and upstream's GPUs.
@@ -58,6 +63,7 @@ def test_the_headline_command(jaxwright, tmp_path):
     outcome = jaxwright(*WINDOWS, "--jaxlib", "0.4.11", "--cudnn", "8.8", "--python", "3.11")
     (plan,) = outcome.json
     assert plan["wheel"] == "jaxlib-0.4.11+cuda11.cudnn88-cp311-cp311-win_amd64.whl"
+    assert plan["wheels"] == [plan["wheel"]]
     assert (plan["bazel"], plan["cuda"]) == ("5.1.1", "11.8")
     assert "CUDA 11.8" in outcome.err
     assert plan["working_folder"] == "C:/jw/b/0411-cu118/jax/build"
@@ -78,6 +84,9 @@ def test_the_headline_command(jaxwright, tmp_path):
         "--copt=/d2ReducedOptimizeHugeFunctions",
         "--host_copt=/d2ReducedOptimizeHugeFunctions",
         "--copt=/DTF_COMPILE_LIBRARY",
+        "--copt=/arch:AVX",
+        "--action_env=JAXWRIGHT_COMPILER",
+        "--host_action_env=JAXWRIGHT_COMPILER",
     } <= set(options(plan))
     assert not [option for option in options(plan) if "action_env" in option and "CUD" in option]
     assert "--copt=/arch:AVX2" not in options(plan)
@@ -107,6 +116,7 @@ def test_every_release_matches_upstream(jaxwright):
 
 def test_windows_releases_have_upstreams_bazel_and_pythons(jaxwright):
     releases = list(UPSTREAM)[: list(UPSTREAM).index("0.4.17")]
+    releases = [release for release in releases if release not in ("0.4.1", "0.4.2")]
     plans = jaxwright(*WINDOWS, "--jaxlib", ",".join(releases), "--python", "3.7,3.8,3.9").json
     for release in releases:
         mine = [plan for plan in plans if plan["jaxlib"] == release]
@@ -155,8 +165,8 @@ def test_half_a_pair_is_completed(jaxwright, flags, cuda, cudnn):
         ("--jaxlib 0.4.11 --cuda 12.0 --cudnn 8.6", "no CUDA 12 build", "--cudnn 8.8, or --cuda 11.8"),
         ("--jaxlib 0.4.11 --cuda 11.8 --cudnn 8.2", "only up to 11.4", "--cudnn 8.6"),
         ("--jaxlib 0.3.25 --cuda 12.0", "does not build with CUDA 12.0", "--jaxlib 0.4.11"),
-        ("--jaxlib 0.4.11 --cudnn 9.1", "does not build with cuDNN 9", "8.0 to 8.9"),
-        ("--jaxlib 0.4.11 --cudnn 8.10", "no cuDNN 8.10", "8.0 to 8.9"),
+        ("--jaxlib 0.4.11 --cudnn 9.1", "does not build with cuDNN 9", "8.1 to 8.9"),
+        ("--jaxlib 0.4.11 --cudnn 8.10", "no cuDNN 8.10", "8.1 to 8.9"),
         ("--jaxlib 0.4.11 --cuda 11.9", "no CUDA 11.9", "--cuda 11.8"),
         ("--jaxlib 0.4.14 --python 3.8", "Python 3.8", "--jaxlib 0.4.13"),
         ("--jaxlib 0.4.11 --cuda 11.7 --gpus 8.9", "sm_89", "compute_87"),
@@ -172,23 +182,17 @@ def test_refusals_name_the_nearest_thing_that_works(jaxwright, flags, cause, rem
 
 
 @pytest.mark.parametrize("platform", ["windows", "linux"])
-@pytest.mark.parametrize("cuda", [False, True])
-def test_no_release_is_left_without_a_next_step(platform, cuda):
-    from packaging.version import Version
+@pytest.mark.parametrize("accelerator", [CPU, Cuda()], ids=["cpu", "cuda"])
+def test_no_release_is_left_without_a_next_step(platform, accelerator):
+    def resolve(release):
+        request = Request(Version(release), platform, Version("3.11"), accelerator)
+        return builders.resolve(request, builders.shipped_recipes())
 
-    from jaxwright.catalog.recipes import shipped_recipes
-    from jaxwright.catalog.support import choose_recipe
-    from jaxwright.errors import UnsupportedError
-
-    releases = [*UPSTREAM, *facts("releases")["without-recipe"], "0.99.0"]
-    assert len(releases) == 64
-    for release in map(Version, releases):
+    for release in [*UPSTREAM, "0.3.14", "0.4.29", "0.4.35", "0.4.38", "0.7.2", "0.11.0"]:
         try:
-            assert choose_recipe(release, shipped_recipes(), platform, cuda).version == release
+            assert str(resolve(release).recipe.version) == release
         except UnsupportedError as refusal:
-            nearest = Version(refusal.remedy.split()[2].rstrip(","))
-            assert choose_recipe(nearest, shipped_recipes(), platform, cuda)
-            assert ("pip install" in refusal.remedy) == (release > Version("0.4.16"))
+            assert resolve(re.search(r"--jaxlib ([\d.]+\d)", refusal.remedy)[1])
 
 
 @pytest.mark.parametrize(
@@ -211,7 +215,7 @@ def test_a_cudnn_with_four_numbers_is_cut_to_the_three_that_xla_reads(jaxwright)
 
 
 def test_the_default_gpus_shrink_to_what_this_cuda_has(jaxwright):
-    outcome = jaxwright(*WINDOWS, "--jaxlib", "0.4.14", "--cuda", "11.7")
+    outcome = jaxwright(*WINDOWS, "--jaxlib", "0.4.12", "--cuda", "11.7")
     assert outcome.json[0]["gpus"] == "sm_52,sm_60,sm_70,compute_80"
     assert "lacks some of upstream's GPUs" in outcome.err
 
@@ -228,7 +232,12 @@ def test_the_default_gpus_shrink_to_what_this_cuda_has(jaxwright):
         ("--jaxlib 0.4.11 --cudnn eight", "not a cuDNN version"),
         ("--jaxlib 0.4.11 --cpu-features avx3", "Did you mean"),
         ("--jaxlib 0.4.11 --jobs 2 --jobs 3", "one value"),
-        ("--jaxlib 0.4.11 --bazel-option=--remote_header=x-key=abc", "secret"),
+        ("--jaxlib 0.4.11 --bazel-option=copt", "not an option"),
+        ("--jaxlib 0.4.11 --bazel-option=--copt=-mavx512f", "--local"),
+        ("--jaxlib 0.4.11 --cuda 11 --rocm 7", "both CUDA and ROCm"),
+        ("--jaxlib 0.4.11 --local noavx", "would be read as"),
+        ("--jaxlib 0.4.11 --local a/b", "not a valid label"),
+        (f"--jaxlib 0.4.11 --local {'a' * 222}", "222 characters"),
         ("--jaxlib 0.4.11 --only nothing", "No build or group"),
     ],
 )

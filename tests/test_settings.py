@@ -1,9 +1,15 @@
 """jaxwright.toml, the environment and flags."""
 
+from dataclasses import replace
+
 import pytest
+
+from tests.support.commands import write_files
 
 PLAN = ("plan", "--json", "--platform", "windows")
 CLEAN = 'jaxlib = "0.4.11"\ncudnn = "8.8"\npython = ["3.10"]\n'
+PATCH = "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-a\n+b\n"
+MINE = 'fixes = [{ tree = "xla", why = "Mine.", patch = "mine.patch" }]'
 
 
 def write(jaxwright, content):
@@ -48,12 +54,14 @@ def test_a_file_as_people_save_it(jaxwright, saved):
         ("[wheels]", "neither text nor a number"),
         ("wheels = 'caf\xe9'".encode("cp1252"), "not UTF-8"),
         ("#" * (1 << 21), "larger than 1 MiB"),
-        ('jaxlib = "0.4.11"\n[recipes."0.4.11"]\njax = "main"', "full commit hash"),
+        ('jaxlib = "0.4.11"\n[recipes."0.4.11"]\njax = "--upload-pack=x"', "a branch, a tag or a full commit hash"),
+        ('jaxlib = "0.4.11"\n[recipes."0.4.11"]\njax-repo = "x"', "Did you mean jax-repository?"),
+        ("[[matrix]]\njobs = 2", "unknown key jobs"),
         ('jaxlib = "0.4.11"\n[recipes."0.4.11"]\nbazel = "6.4.0"', "bazel-sha256"),
         ('jaxlib = "0.4.11"\n[recipes."0.4.11"]\nfixes = [{ tree = "jax" }]', "lacks why"),
         ('jaxlib = "0.4.11"\n[recipes."0.9.9"]', "like ="),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_a_bad_file_names_the_cause(jaxwright, content, message):
     write(jaxwright, content)
@@ -65,20 +73,27 @@ def test_matrix_rows_add_to_the_settings_above_them(jaxwright):
     write(jaxwright, f'jaxlib = "0.4.11"\npython = "3.10"\ngpus = "8.6"\n{rows}')
     assert [plan["wheel"].removesuffix("-win_amd64.whl") for plan in jaxwright(*PLAN).json] == [
         "jaxlib-0.4.11+cpu-cp310-cp310",
-        "jaxlib-0.4.11+cuda11.cudnn86-cp310-cp310",
-        "jaxlib-0.4.11+cuda11.cudnn88-cp310-cp310",
-        "jaxlib-0.4.11+cuda12.cudnn89-cp311-cp311",
+        "jaxlib-0.4.11+cuda11.cudnn86.sm86-cp310-cp310",
+        "jaxlib-0.4.11+cuda11.cudnn88.sm86-cp310-cp310",
+        "jaxlib-0.4.11+cuda12.cudnn89.sm86-cp311-cp311",
     ]
     assert {plan["python"] for plan in jaxwright(*PLAN, "--python", "3.9").json} == {"3.9"}
     named = jaxwright(*PLAN, "--cudnn", "8.8")
-    assert [plan["id"] for plan in named.json] == ["jaxlib-0.4.11-cuda11.8-cudnn8.8-cp310-windows"]
+    assert [plan["id"] for plan in named.json] == ["jaxlib-0.4.11-cuda11.8-cudnn8.8-cp310-windows-sm86"]
+    assert jaxwright(*PLAN, "--only", "jaxlib-0.4.11-cuda11.8-cudnn8.8-cp310-windows").json == named.json
     assert "[[matrix]]" in named.err
 
 
 def test_two_builds_with_one_name_are_refused_before_the_first_starts(jaxwright):
     flags = ["--jaxlib", "0.4.11", "--cuda", "11.2,11.8", "--cudnn", "8.6"]
     assert "would both be called jaxlib-0.4.11+cuda11.cudnn86" in jaxwright("build", *flags, code=2).err
-    assert len(jaxwright(*PLAN, *flags, "--rebuild").json) == 2
+    # CUDA 11.8's would take the place of 11.2's, and not run where that one does.
+    assert "label of its own" in jaxwright(*PLAN, *flags, "--rebuild", code=2).err
+    write(jaxwright, 'jaxlib = "0.4.11"\ncudnn = "8.6"\n[[matrix]]\ncuda = "11.2"\nlocal = "old"\n[[matrix]]\n')
+    assert [plan["wheel"].split("-")[1] for plan in jaxwright(*PLAN).json] == [
+        "0.4.11+cuda11.cudnn86.old",
+        "0.4.11+cuda11.cudnn86",
+    ]
 
 
 def test_paths_in_the_file_start_beside_it(jaxwright, tmp_path):
@@ -105,3 +120,28 @@ def test_a_users_recipe_lifts_a_refusal_and_says_that_it_is_untried(jaxwright):
     assert plan["evidence"].startswith("untried")
     assert f"xla {'a' * 40}" in plan["commits"]
     assert "--override_repository=xla=" in plan["bazelrc"]
+    assert "xla from https://example.invalid/fork" in plan["sources"]
+    assert "+cuda11.cudnn86.patched-" in plan["wheel"]
+
+
+def test_the_file_is_found_from_a_subfolder_with_the_patches_beside_it(jaxwright, tmp_path):
+    write(jaxwright, CLEAN)
+    write_files(tmp_path, {"local-patches/0.4.11/jax/a.patch": PATCH, "notes/deep/a.txt": ""})
+    (plan,) = replace(jaxwright, folder=tmp_path / "notes/deep")(*PLAN).json
+    assert "+cuda11.cudnn88.patched-" in plan["wheel"]
+    assert plan["evidence"] == "untried: the sources hold changes of your own"
+
+
+@pytest.mark.parametrize(
+    ("lines", "keeps_shipped"),
+    [(MINE, True), (f"{MINE}\nshipped-fixes = false", False), ("fixes = []", False), (f"{MINE}\nxla = 'main'", False)],
+)
+def test_a_recipes_fixes_come_after_the_shipped_ones_and_none_is_dropped_in_silence(jaxwright, lines, keeps_shipped):
+    write_files(jaxwright.folder, {"mine.patch": PATCH})
+    write(jaxwright, f'{CLEAN}[recipes."0.4.11"]\n{lines}')
+    outcome = jaxwright(*PLAN)
+    fixes = outcome.json[0]["fixes"]
+    # Upstream's fix for wrong bitcast results.
+    assert ("b0448b39" in " ".join(fixes)) == keeps_shipped
+    assert ("b0448b39" in outcome.err) != keeps_shipped
+    assert ("mine.patch" in " ".join(fixes[-1:])) == (MINE in lines)

@@ -2,13 +2,16 @@
 
 import pytest
 
-from jaxwright.errors import DownloadError, InputError, SourceError
-from jaxwright.pipeline.matrix import make_plans
-from jaxwright.pipeline.sources import get_sources
-from jaxwright.settings import loading as settings
+from jaxwright import builders
+from jaxwright.cli.targets import read_targets
+from jaxwright.errors import InputError, SourceError
+from jaxwright.pipeline.sources import check_out, with_commits
+from jaxwright.pipeline.store import Remotes
+from jaxwright.settings.loading import load
 from jaxwright.system import files
+from jaxwright.system.group import Group
 from jaxwright.system.report import Reporter
-from tests.support.commands import write_files
+from tests.support.commands import run, write_files
 
 pytestmark = pytest.mark.needs("git")
 XLA = "https://github.com/openxla/xla"
@@ -34,14 +37,15 @@ class Project:
     def get(self):
         file = self.folder / "jaxwright.toml"
         file.write_text(self.upstream.settings("0.4.11", self.fixes, jax=self.jax, xla=self.xla))
-        chosen = settings.load({"jaxlib": "0.4.11", "root": str(self.folder / "root")}, file)
-        (plan,) = make_plans(chosen, Reporter(), canary=False)
-        self.lane = plan.lane.folder
-        get_sources(plan.target, plan.lane, chosen, Reporter())
+        chosen = load({"jaxlib": "0.4.11", "root": str(self.folder / "root")}, file)
+        (target,) = read_targets(chosen, builders.resolve, Reporter(), needs_release=True)
+        group, remotes = Group(chosen.search.root, target.group), Remotes(chosen.mirrors, self.folder)
+        self.group = group.folder
+        check_out(with_commits(target, remotes).sources, group, remotes, Reporter())
         return self.state()
 
     def state(self):
-        found = [*self.lane.glob("jax/*.txt"), *self.lane.glob("xla/*")]
+        found = [*self.group.glob("jax/*.txt"), *self.group.glob("xla/*")]
         return {path.name: (path.read_bytes(), path.stat().st_mtime_ns, path.stat().st_ino) for path in found}
 
 
@@ -81,7 +85,7 @@ def test_a_fix_that_fails_changes_no_file(project):
 
 def test_a_dropped_fix_and_a_hand_edit_are_undone_and_other_files_untouched(project):
     before = project.get()
-    write_files(project.lane, {"xla/z.cc": "edited by hand", "xla/stray.cc": "", "xla.index.lock": ""})
+    write_files(project.group, {"xla/z.cc": "edited by hand", "xla/stray.cc": "", "xla.index.lock": ""})
     del project.fixes[0]
     after = project.get()
     assert contents(after) == contents(before) | {"x.cc": b"one\ntwo\n"}
@@ -112,5 +116,39 @@ def test_a_users_patch_in_the_wrong_place_is_not_ignored(project, name, said):
 
 def test_an_absent_commit_names_the_repository(project):
     project.xla = "0123456789" * 4
-    with pytest.raises(DownloadError, match="openxla/xla"):
+    with pytest.raises(SourceError, match="openxla/xla has no commit 0123456789"):
+        project.get()
+
+
+@pytest.mark.parametrize("line", [b"caf\xe9", b"caf\xc3\xa9", b"ends in\r", b"\xff\xfe \x80"])
+def test_a_patch_is_bytes_from_the_file_to_the_tree(project, line):
+    saved = b"--- a/y.cc\n+++ b/y.cc\n@@ -1,2 +1,2 @@\n one\n-two\n+" + line + b"\n"
+    write_files(project.folder, {"local-patches/0.4.11/xla/mine.patch": saved})
+    assert contents(project.get())["y.cc"] == b"one\n" + line + b"\n"
+
+
+def test_patches_apply_in_the_order_of_their_names_after_the_recipes(project):
+    chain = {"10.patch": ("b", "c"), "01.patch": ("ours", "a"), "02.patch": ("a", "b")}
+    write_files(project.folder / "local-patches/0.4.11/jax", {n: patch("a.txt", *step) for n, step in chain.items()})
+    assert contents(project.get())["a.txt"] == b"one\nc\nthree\n"
+
+
+@pytest.mark.parametrize("saved", [b"", b"\xff\xfe", b"\r\n", b"nothing to commit\n"])
+def test_an_empty_patch_is_refused(project, saved):
+    write_files(project.folder, {"local-patches/0.4.11/xla/mine.patch": saved})
+    with pytest.raises(InputError, match="holds no change"):
+        project.get()
+
+
+def test_a_recipe_takes_a_branch_or_a_tag(project):
+    git = ["git", "-C", project.upstream.folder / "openxla/xla", "-c", "user.name=t", "-c", "user.email=t@t.invalid"]
+    run(*git, "tag", "--annotate", "--message", "A tag", "v1", project.xla)
+    run(*git, "branch", "mine/work")
+    project.fixes = []
+    project.xla = "v1"
+    assert contents(project.get())["z.cc"] == b"pinned\n"
+    project.xla = "mine/work"
+    assert contents(project.get())["z.cc"] == b"a later change\n"
+    project.xla = "absent"
+    with pytest.raises(SourceError, match="no branch or tag absent"):
         project.get()

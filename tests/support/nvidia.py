@@ -10,8 +10,11 @@ import zipfile
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
-from jaxwright.catalog.facts import facts
 from tests.support.servers import QuietHandler, serving
+
+# As NVIDIA's manifest of CUDA 11.8.0 spells them.
+COMPONENTS = ["cuda_nvcc", "cuda_cudart", "cuda_cupti", "cuda_cuobjdump", "cuda_nvprune"]
+COMPONENTS += ["libcublas", "libcufft", "libcurand", "libcusolver", "libcusparse"]
 
 
 def pack(platform, top, contents):
@@ -56,7 +59,7 @@ class Site:
     def offer(self, platform, cuda_release, toolkit, cudnn, flat=False):
         """`toolkit` goes into cuda_nvcc. The other components hold a file each."""
         key = f"{platform}-x86_64"
-        contents = {name: {f"share/{name}": name.encode() * 99} for name in facts("cuda")["components"]["required"]}
+        contents = {name: {f"share/{name}": name.encode() * 99} for name in COMPONENTS}
         components = {
             n: {key: self.entry("cuda", n, platform, c)} for n, c in (contents | {"cuda_nvcc": toolkit}).items()
         }

@@ -60,6 +60,8 @@ class Search(NamedTuple):
     bazel: Path | None = None
     # Every --python of every row, as typed.
     pythons: Words = ()
+    # The folder for logs and unlisted wheels, which the doctor looks at too.
+    work: Path | None = None
 
 
 class Settings(Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):
@@ -128,6 +130,7 @@ class Settings(Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):
             msys2=self.msys2_path,
             bazel=self.bazel,
             pythons=pythons,
+            work=self.work,
         )
 
     def root_for(self, platform: str) -> Root:

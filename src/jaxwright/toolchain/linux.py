@@ -9,8 +9,8 @@ from pathlib import Path
 from packaging.version import Version
 
 from jaxwright.errors import Problem, ToolchainError, attempt
+from jaxwright.settings import Search
 from jaxwright.system import process
-from jaxwright.system.root import Root
 from jaxwright.toolchain import headers, host
 from jaxwright.toolchain.cuda import InstalledCuda
 from jaxwright.toolchain.needs import HostTools, ToolQuery
@@ -23,7 +23,7 @@ SYSTEM_PATH = (Path("/usr/local/bin"), Path("/usr/bin"), Path("/bin"))
 
 def find_tools(query: ToolQuery, problems: list[Problem]) -> HostTools | None:
     needs = query.needs
-    problems += check_wsl(query.search.root)
+    problems += check_wsl(query.search)
     # XLA's configure step reads each library's soname with objdump.
     if needs.cuda and needs.is_large and not shutil.which("objdump"):
         problems.append(Problem("binutils", "objdump was not found.", "Run sudo apt install binutils"))
@@ -65,16 +65,19 @@ def _find_gcc(cuda: InstalledCuda | None, needs_cxx: bool) -> tuple[Path, Versio
     raise ToolchainError("\n".join(["No usable gcc was found.", *rejected]), f"Run sudo apt install {package}")
 
 
-def check_wsl(root: Root) -> Iterator[Problem]:
+def check_wsl(search: Search) -> Iterator[Problem]:
     if not host.is_wsl():
         return
     import psutil
 
-    for mount in psutil.disk_partitions(all=True):
-        is_windows_drive = mount.fstype in ("9p", "drvfs", "virtiofs")
-        if is_windows_drive and root.path.resolve().is_relative_to(mount.mountpoint):
+    mounts = psutil.disk_partitions(all=True)
+    windows_drives = [mount.mountpoint for mount in mounts if mount.fstype in ("9p", "drvfs", "virtiofs")]
+    for flag, folder in (("--root", search.root.path), ("--work", search.work)):
+        if folder and any(map(folder.resolve().is_relative_to, windows_drives)):
             yield Problem(
                 "WSL",
-                f"{root} is on a Windows drive, which is many times slower from WSL and ignores case.",
-                "Give --root a folder in your Linux home.",
+                f"{folder} is on a Windows drive, which is many times slower from WSL and ignores case.",
+                f"Give {flag} a folder in your Linux home.",
+                # The compile happens under the root. The work folder only holds logs and wheels.
+                fatal=flag == "--root",
             )

@@ -1,4 +1,4 @@
-"""A jaxlib build on Linux. Real Bazel hands over upstream's real wheel, which must then prove itself."""
+"""A jaxlib build on Linux. Real Bazel hands over upstream's real wheel, which must then pass the smoke test."""
 
 import shlex
 import shutil
@@ -6,22 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from jaxwright.catalog.matrix import expand
-from jaxwright.errors import ProofError
-from jaxwright.pipeline.smoke import prove
-from jaxwright.settings import Settings
-from jaxwright.system.report import Reporter
-from jaxwright.toolchain import host
-from jaxwright.toolchain.python import version_of
-from jaxwright.toolchain.survey import prepare, survey
-from jaxwright.wheel.reader import open_wheel
-from jaxwright.wheel.retag import Changes, new_name, retag
 from tests.support import downloads
 from tests.support.commands import new_environment, run, uv_install, write_files
 from tests.support.servers import static
 from tests.support.wheels import make_wheel
 
-pytestmark = pytest.mark.needs("linux", "g++", "git")
+pytestmark = [pytest.mark.needs("linux", "g++", "git"), pytest.mark.slow]
 BUILD = ("build", "--json", "--jaxlib", "0.4.13", "--python", "3.11")
 JIT = "import jax, jax.scipy.linalg; print(jax.jit(lambda x: x * 2)(21))"
 
@@ -31,18 +21,19 @@ def use(builder, upstream, wheel, mirror=None, **more):
     (builder.folder / "jaxwright.toml").write_text(text)
 
 
-def test_a_real_wheel_is_proved_listed_and_works_after_a_plain_install(builder, upstream, shared_root, tmp_path):
+def test_a_real_wheel_is_tested_listed_and_works_after_a_plain_install(builder, upstream, shared_root, tmp_path):
     shutil.rmtree(shared_root / "history", ignore_errors=True)
     use(builder, upstream, downloads.wheel("jaxlib==0.4.13"))
     outcome = builder(*BUILD)
-    steps = ["an hour or more", "the canary goes first", "before any compile", "Trying the wheel", "Listing"]
+    steps = ["an hour or more", "the canary goes first", "before any compile", "Testing the wheels", "Listing"]
     assert sorted(steps, key=outcome.err.rindex) == steps
     (built,) = outcome.json
     assert built["tested"] == "cpu"
+    glibc = run("getconf", "GNU_LIBC_VERSION").split()[1].replace(".", "_")
     assert [path.name for path in (tmp_path / "wheels").glob("*.whl")] == [
-        f"jaxlib-0.4.13+cpu-cp311-cp311-{host.platform_tag('linux')}.whl"
+        f"jaxlib-0.4.13+cpu.patched-cp311-cp311-manylinux_{glibc}_x86_64.whl"
     ]
-    assert "ran on the CPU" in (tmp_path / "wheels/index.html").read_text()
+    assert "ran on the CPU" in builder("index").out
     assert builder("inspect", "--json", "--wheel", built["wheel"]).json["glibc"] == "2.17"
 
     # With no bounds on the command line: the wheel's own metadata must be enough.
@@ -56,7 +47,7 @@ def test_a_real_wheel_is_proved_listed_and_works_after_a_plain_install(builder, 
 
     _, activate, install = built["install"]["conda"]
     create = shlex.split(built["install"]["conda"][0])
-    assert activate == "conda activate jax"
+    assert activate == f"conda activate {create[create.index('-n') + 1]}"
     prefix = downloads.conda("as-printed", *create[create.index("conda-forge") + 1 :])
     run(prefix / "bin/python", "-m", *shlex.split(install), "--target", tmp_path / "site")
     assert run(prefix / "bin/python", "-c", JIT, env={"PYTHONPATH": str(tmp_path / "site")}) == "42"
@@ -98,14 +89,8 @@ def test_analysis_fails_before_any_compile_and_bazel_downloads_from_the_mirror(b
     assert "Compiling" not in outcome.err.rpartition("before any compile")[2]
 
 
-def test_a_silent_fall_back_to_the_cpu_fails_where_there_is_a_gpu(shared_root, tmp_path, monkeypatch):
-    settings = Settings(jaxlib=("0.4.13",), python=("3.11",), root=shared_root)
-    (target,) = expand(settings, canary=False, release_optional=False, python_version=version_of).targets
-    toolchain = prepare(survey(target, settings), target, settings, Reporter())
-    with open_wheel(downloads.wheel("jaxlib==0.4.13")) as wheel:
-        path = tmp_path / str(new_name(wheel, Changes("cpu")))
-        with path.open("wb") as output:
-            retag(wheel, Changes("cpu"), output)
-    monkeypatch.setattr(host, "usable_gpu", lambda _: host.Gpu("RTX 3080", None, 86))
-    with pytest.raises(ProofError, match="fell back to the CPU, though this machine has a RTX 3080"):
-        prove(path, target, toolchain, Reporter())
+def test_a_silent_fall_back_to_the_cpu_fails_where_there_is_a_gpu(builder, upstream):
+    use(builder, upstream, downloads.wheel("jaxlib==0.4.13"))
+    gpu = "import jaxwright.toolchain.host as h; h.usable_gpu = lambda *_: h.Gpu('RTX 3080', None, 86)"
+    outcome = builder.patched(gpu)(*BUILD, code=10)
+    assert "fell back to the CPU, though this machine has a RTX 3080" in outcome.err
