@@ -1,9 +1,13 @@
 """retag and inspect, with the wheel library as the independent reader."""
 
 import io
+import os
 import random
 import shutil
+import subprocess
+import sys
 import zipfile
+import zlib
 from pathlib import Path
 
 import pytest
@@ -13,6 +17,7 @@ from jaxwright.system import files
 from jaxwright.wheel.reader import open_wheel
 from jaxwright.wheel.retag import Changes, new_name, retag
 from tests.support import downloads
+from tests.support.commands import PROJECT, new_environment, pip_install, run, uv_install
 from tests.support.wheels import info_file, links, make_wheel, read_checked, rewrite
 
 PAIR = ("--cuda", "11.8", "--cudnn", "8.8")
@@ -32,6 +37,7 @@ def stored(path):
         }
 
 
+@pytest.mark.slow
 def test_the_real_jaxlib(jaxwright):
     original = downloads.wheel("jaxlib==0.4.13", "windows")
     before = files.sha256(original)
@@ -51,6 +57,7 @@ def test_the_real_jaxlib(jaxwright):
     assert {"msvcp140.dll", "python311.dll"} <= set(described["libraries"])
 
 
+@pytest.mark.slow
 def test_it_replaces_a_tag_bounds_the_extras_and_leaves_version_py(jaxwright, tmp_path):
     requires = [
         "ml-dtypes (>=0.1.0)",
@@ -68,6 +75,7 @@ def test_it_replaces_a_tag_bounds_the_extras_and_leaves_version_py(jaxwright, tm
 
 
 @pytest.mark.parametrize("name", ["jaxlib-0.4.11+cuda11.cudnn88-{}.whl", "jaxlib-0.4.11%2Bcuda.cudnn89-{} (1).whl"])
+@pytest.mark.slow
 def test_it_mends_a_renamed_wheel_even_inside_the_index(jaxwright, tmp_path, name):
     renamed = make_wheel(tmp_path / "wheels", tag=WINDOWS, gpu=True).rename(tmp_path / "wheels" / name.format(WINDOWS))
     before = renamed.read_bytes()
@@ -78,6 +86,7 @@ def test_it_mends_a_renamed_wheel_even_inside_the_index(jaxwright, tmp_path, nam
     assert list(links(tmp_path / "wheels/simple/jaxlib/index.html")) == [result.name]
 
 
+@pytest.mark.slow
 def test_other_bytes_under_a_listed_name_are_refused_or_get_the_next_build_tag(jaxwright, tmp_path):
     first, second, third = (make_wheel(tmp_path / text, members={"jaxlib/x": text}) for text in "abc")
     listed = retagged(jaxwright, first, "--local", "cpu")
@@ -101,6 +110,7 @@ def test_other_bytes_under_a_listed_name_are_refused_or_get_the_next_build_tag(j
         (lambda members: members.update({f"m/{n}": b"" for n in range(100_001)}), "more than 100,000 members"),
     ],
 )
+@pytest.mark.slow
 def test_a_damaged_wheel_is_refused_and_nothing_is_left(jaxwright, tmp_path, change, message):
     wheel = rewrite(make_wheel(tmp_path), change)
     assert message in jaxwright("retag", "--wheel", wheel, "--local", "cpu", code=8).err
@@ -113,11 +123,15 @@ def test_a_damaged_wheel_is_refused_and_nothing_is_left(jaxwright, tmp_path, cha
         ("", 2, "not clear"),
         ("--cudnn 8.8", 2, "not clear"),
         ("--cuda 11.8 --cudnn 8.8 --local cpu", 2, "not clear"),
+        ("--cuda 11.8 --cudnn 8.8 --rocm 7", 2, "not clear"),
+        (f"--local {'x' * 222}", 2, "file name of over 200"),
+        (f"--local {'x' * 190}", 2, "Shorten it by 21"),
         ("--local a/b", 2, "not a valid local label"),
         ("--cuda 12 --cudnn 8.6", 3, "no cuDNN 8.6 for CUDA 12"),
         ("--local cpu", 8, "holds GPU code"),
     ],
 )
+@pytest.mark.slow
 def test_a_tag_that_is_unclear_or_untrue(jaxwright, tmp_path, flags, code, message):
     assert message in jaxwright("retag", "--wheel", make_wheel(tmp_path, gpu=True), *flags.split(), code=code).err
 
@@ -131,6 +145,7 @@ def retag_in_process(path, local):
     return result
 
 
+@pytest.mark.slow
 def test_property_any_wheel_keeps_its_members_and_retags_the_same_by_any_route(tmp_path):
     rng = random.Random(1)
     names = ["a.py", "with space.txt", 'q"uote,comma', "\u00e9\u4e2d.py", "deep/er/x.so", "empty"]
@@ -150,6 +165,7 @@ def test_property_any_wheel_keeps_its_members_and_retags_the_same_by_any_route(t
         assert retag_in_process(retag_in_process(wheel, "other"), "x.1").read_bytes() == direct
 
 
+@pytest.mark.slow
 def test_property_a_flipped_byte_is_refused_or_changes_no_member(tmp_path):
     rng = random.Random(2)
     wheel = make_wheel(tmp_path, members={"jaxlib/data": rng.randbytes(300) * 5})
@@ -190,6 +206,7 @@ def test_zip64_and_data_descriptors(tmp_path, monkeypatch):
         ("winjax-cuda13-plugin==0.11.0", "windows", "3.13", "13", "nvcuda.dll"),
     ],
 )
+@pytest.mark.slow
 def test_capabilities_are_read_from_real_plugin_wheels(jaxwright, requirement, platform, python, line, library):
     wheel = downloads.wheel(requirement, platform, python)
     jaxwright.env["PATH"] = f"{downloads.cuobjdump('13.0').parent}:{jaxwright.env['PATH']}"
@@ -212,6 +229,7 @@ def test_without_cuobjdump_the_capabilities_are_unknown(jaxwright, tmp_path):
 
 
 @pytest.mark.needs("linux")
+@pytest.mark.slow
 def test_a_tag_that_claims_an_older_glibc_than_the_binaries_need(jaxwright, tmp_path):
     binary = {"jaxlib/x.so": (downloads.cudnn("8.8.1.3") / "lib/libcudnn.so.8").read_bytes()}
     binary["jaxlib/y.so"] = Path("/bin/ls").read_bytes()
@@ -219,7 +237,179 @@ def test_a_tag_that_claims_an_older_glibc_than_the_binaries_need(jaxwright, tmp_
     assert "claims to run on glibc 2.17" in jaxwright("inspect", "--wheel", wheel, code=8).err
 
 
+@pytest.mark.slow
 def test_current_jaxlib(jaxwright):
     result = retagged(jaxwright, downloads.wheel("jaxlib==0.10.2", "windows"), "--local", "cpu")
     assert "numpy<2" not in info_file(result, "METADATA")
     assert jaxwright("inspect", "--json", "--wheel", result).json["gpus"] == []
+
+
+@pytest.mark.slow
+def test_several_wheels_are_listed_together_or_not_at_all(jaxwright, tmp_path):
+    good = [make_wheel(tmp_path, version=version) for version in ("0.4.11", "0.4.12")]
+    damaged = rewrite(make_wheel(tmp_path, version="0.4.13"), spoil_version_py)
+    refusal = jaxwright("retag", good[0], damaged, good[1], "--local", "cpu", code=8).err
+    assert f"{damaged.name} has a jaxlib/version.py whose hash" in refusal
+    assert list(tmp_path.glob("wheels/*.whl")) == []
+
+    answer = jaxwright("retag", "--wheel", good[0], "--wheel", good[1], "--local", "cpu", "--json").json
+    names = [Path(result["wheel"]).name for result in answer["wheels"]]
+    assert names == ["jaxlib-0.4.11+cpu-py3-none-any.whl", "jaxlib-0.4.12+cpu-py3-none-any.whl"]
+    assert answer["sha256"] == files.sha256(Path(answer["wheel"]))
+    assert sorted(links(tmp_path / "wheels/simple/jaxlib/index.html")) == names
+
+
+def spoil_version_py(members):
+    members["jaxlib/version.py"] = members["jaxlib/version.py"].upper()
+
+
+@pytest.mark.slow
+@pytest.mark.needs("linux")
+def test_the_printed_remedy_for_a_renamed_wheel_runs_whatever_its_folder_is_called(jaxwright, tmp_path):
+    folder = tmp_path / """a $(touch ran) `touch ran` "b" 'c"""
+    renamed = make_wheel(folder).rename(folder / "jaxlib-0.4.11+cpu-py3-none-any.whl")
+    remedy = jaxwright("inspect", renamed, code=8).err.partition("remedy: Run:")[2]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    subprocess.run(remedy, shell=True, check=True, cwd=tmp_path, env=jaxwright.env | {"PATH": path})
+    assert "Version: 0.4.11+cpu" in info_file(tmp_path / "wheels" / renamed.name, "METADATA")
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.slow
+def test_wheels_that_are_not_what_they_claim_are_not_listed_as_that(jaxwright, tmp_path):
+    folder = tmp_path / "wheels"
+    future = make_wheel(folder, version="0.4.1", wheel_version="2.0")
+    greedy = make_wheel(folder, version="0.4.2", tag=WINDOWS)
+    greedy = greedy.rename(folder / "jaxlib-0.4.2-cp310.cp311-cp311-win_amd64.whl")
+    make_wheel(folder, version="0.4.3+rocm60")
+    make_wheel(folder, version="0.4.4", members={"jaxlib/rocm/_solver.so": "x"})
+
+    told = jaxwright("index", code=9).text
+    assert "has Wheel-Version 2.0" in told
+    assert f"Name it jaxlib-0.4.2-{WINDOWS}.whl" in told
+    assert not {future.name, greedy.name} & set(links(folder / "simple/jaxlib/index.html"))
+    assert "CPU only" not in (folder / "index.html").read_text()
+    refused = subprocess.run([sys.executable, "-m", "pip", "install", "--dry-run", future], capture_output=True)
+    assert b"Wheel-Version (2.0) is not compatible" in refused.stderr
+
+
+@pytest.mark.parametrize(
+    ("inside", "named", "is_true"),
+    [
+        ("cp311-cp311-win_amd64", "cp311-cp311-win_amd64.win32", False),
+        ("cp311-cp311-linux_x86_64", "cp311-cp311-manylinux2014_x86_64", False),
+        ("cp311-cp311-manylinux2014_x86_64", "cp311-cp311-manylinux_2_17_x86_64.manylinux2014_x86_64", True),
+        ("py2.py3-none-any", "py3-none-any", True),
+    ],
+)
+def test_a_name_may_claim_only_the_tags_of_its_wheel_file(tmp_path, inside, named, is_true):
+    path = make_wheel(tmp_path, tag=inside).rename(tmp_path / f"jaxlib-0.4.11-{named}.whl")
+    with open_wheel(path) as wheel:
+        assert str(wheel.true_name) == f"jaxlib-0.4.11-{named if is_true else inside}.whl"
+
+
+@pytest.mark.parametrize("damaged", ["large.dll", "small.dll"])
+def test_damage_is_found_on_either_thread(tmp_path, damaged):
+    rng = random.Random(3)
+    members = {"jaxlib/large.dll": rng.randbytes(4 << 20), "jaxlib/small.dll": rng.randbytes(1 << 10)}
+    wheel = make_wheel(tmp_path, members=members)
+    data = bytearray(wheel.read_bytes())
+    data[data.index(members[f"jaxlib/{damaged}"][500:516])] ^= 1
+    wheel.write_bytes(data)
+    with pytest.raises(WheelError, match=f"corrupt inside jaxlib/{damaged}"):
+        retag_in_process(wheel, "cpu")
+
+
+def test_a_file_that_changes_while_it_is_read_is_refused(tmp_path):
+    path = make_wheel(tmp_path)
+    with open_wheel(path) as wheel, pytest.raises(WheelError, match="changed while it was read"):
+        wheel.verify(lambda *_: os.utime(path, (1, 1)))
+
+
+@pytest.mark.slow
+@pytest.mark.needs("linux")
+def test_the_zip_writer_gives_the_same_sound_zip_on_every_supported_python(tmp_path):
+    """It is the one place that leans on undocumented parts of zipfile."""
+    script = """
+import runpy, sys, zipfile, zlib
+content = b"content " * 99
+for limit in (zipfile.ZIP64_LIMIT, 10):
+    zipfile.ZIP64_LIMIT = limit
+    like = zipfile.ZipInfo("old", (2023, 5, 31, 0, 0, 0))
+    stored = bytes.fromhex(sys.argv[2])
+    like.compress_type, like.CRC = zipfile.ZIP_DEFLATED, zlib.crc32(content)
+    like.file_size, like.compress_size = len(content), len(stored)
+    with open("made.zip", "wb") as file:
+        writer = runpy.run_path(sys.argv[1])["Writer"](file)
+        writer.start(like, "copied \\u00e9")
+        writer.write(stored)
+        writer.add(like, "added", b"new")
+        writer.finish()
+    with zipfile.ZipFile("made.zip") as made:
+        assert {name: made.read(name) for name in made.namelist()} == {"copied \\u00e9": content, "added": b"new"}
+    print(writer.digest.hexdigest())
+"""
+    writer, stored = PROJECT / "src/jaxwright/wheel/zipwriter.py", zlib.compress(b"content " * 99, wbits=-15)
+    outputs = set()
+    for version in ("3.11", "3.12", "3.13", "3.14"):
+        python = downloads.conda(f"python-{version}", f"python={version}") / "bin/python"
+        outputs.add(run(python, "-c", script, writer, stored.hex(), cwd=tmp_path))
+    assert len(outputs) == 1
+    assert outputs.pop().endswith(files.sha256(tmp_path / "made.zip"))
+
+
+@pytest.mark.slow
+@pytest.mark.needs("linux")
+def test_the_real_plugins_are_held_to_the_cudnn_that_they_require(jaxwright, tmp_path):
+    def both(line):
+        pjrt = make_wheel(tmp_path, f"jax_cuda{line}_pjrt", "0.12.2", "py3-none-manylinux_2_27_x86_64")
+        return downloads.wheel(f"jax-cuda{line}-plugin==0.12.2", "linux", "3.13"), pjrt
+
+    for cudnn in ("8.8", "9.8"):
+        refusal = jaxwright("retag", *both(12), "--cuda", "12.0", "--cudnn", cudnn, code=8).err
+        assert "it requires cuDNN <10.0,>=9.10.2.21" in refusal
+    assert "built for CUDA 12" in jaxwright("retag", *both(12), "--cuda", "13.0", "--cudnn", "9.12", code=8).err
+    jaxwright("retag", *both(12), "--cuda", "12.9", "--cudnn", "9.10")
+
+    flags = ("--cuda", "13.0", "--cudnn", "9.12")
+    assert "without its jax_cuda13_pjrt" in jaxwright("retag", both(13)[0], *flags, code=2).err
+    plugin = jaxwright("retag", *both(13), *flags, "--json").json["wheel"]
+    assert "Requires-Dist: jax-cuda13-pjrt==0.12.2+cuda13.cudnn912\n" in info_file(plugin, "METADATA")
+    assert "Provides-Extra: cuda\n" not in info_file(plugin, "METADATA")
+
+
+@pytest.mark.slow
+@pytest.mark.needs("linux")
+def test_the_real_rocm_plugin(jaxwright, tmp_path):
+    plugin = downloads.wheel("jax-rocm7-plugin==0.10.2", "linux", "3.13")
+    pjrt = make_wheel(tmp_path, "jax_rocm7_pjrt", "0.10.2", "py3-none-manylinux_2_27_x86_64")
+    with open_wheel(plugin) as wheel:
+        assert any(binary.has_rocm_code for binary in wheel.verify())
+    described = jaxwright("inspect", "--json", plugin).json
+    assert (described["accelerator"], described["rocm"], described["gpus"]) == ("rocm", "7", None)
+    assert "built for ROCm 7" in jaxwright("retag", plugin, pjrt, "--local", "cpu", code=8).err
+    result = jaxwright("retag", plugin, pjrt, "--rocm", "7", "--local", "gfx1100", "--json").json["wheel"]
+    assert "Requires-Dist: jax-rocm7-pjrt==0.10.2+rocm7.gfx1100\n" in info_file(result, "METADATA")
+
+
+@pytest.mark.slow
+@pytest.mark.needs("linux")
+@pytest.mark.parametrize("install", [pip_install, uv_install])
+def test_each_variant_of_a_plugin_installs_with_its_own_pjrt(jaxwright, tmp_path, install):
+    def plugin(folder, python):
+        requires = "Requires-Dist: jax-cuda12-pjrt==0.6.2\n"
+        return make_wheel(folder, "jax_cuda12_plugin", "0.6.2", f"{python}-{python}-linux_x86_64", metadata=requires)
+
+    flags = ("--cuda", "12.8", "--cudnn", "9.8", "--local")
+    for label in ("first", "second"):
+        folder = tmp_path / label
+        pjrt = make_wheel(folder, "jax_cuda12_pjrt", "0.6.2", "py3-none-linux_x86_64", {"which": label})
+        jaxwright("retag", plugin(folder, "cp312"), pjrt, make_wheel(folder, version="0.6.2"), *flags, label)
+        # A second Python needs no second pjrt.
+        jaxwright("retag", plugin(folder, "cp311"), *flags, label)
+    assert "jaxlib-0.6.2+cpu.first-py3-none-any.whl" in links(tmp_path / "wheels/simple/jaxlib/index.html")
+
+    python = new_environment(tmp_path / "env")
+    index = (tmp_path / "wheels/simple").as_uri()
+    install(python, "--extra-index-url", index, "jax-cuda12-plugin==0.6.2+cuda12.cudnn98.first")
+    assert next((tmp_path / "env").rglob("which")).read_text() == "first"

@@ -18,7 +18,16 @@ from jaxwright.wheel.retag import Changes, new_name, retag
 GPU_LIBRARY = b"MZ" + bytes(400) + b".nv_fatb"
 
 
-def make_wheel(folder, project="jaxlib", version="0.4.11", tag="py3-none-any", members=None, metadata="", gpu=False):
+def make_wheel(
+    folder,
+    project="jaxlib",
+    version="0.4.11",
+    tag="py3-none-any",
+    members=None,
+    metadata="",
+    gpu=False,
+    wheel_version="1.0",
+):
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"{project}-{version}-{tag}.whl"
     info = f"{project}-{version}.dist-info"
@@ -26,7 +35,9 @@ def make_wheel(folder, project="jaxlib", version="0.4.11", tag="py3-none-any", m
     contents |= {f"{project}/kernels.dll": GPU_LIBRARY} if gpu else {}
     contents |= members or {}
     contents[f"{info}/METADATA"] = f"Metadata-Version: 2.1\nName: {project}\nVersion: {version}\n{metadata}"
-    contents[f"{info}/WHEEL"] = f"Wheel-Version: 1.0\nGenerator: tests\nRoot-Is-Purelib: false\nTag: {tag}\n"
+    contents[f"{info}/WHEEL"] = (
+        f"Wheel-Version: {wheel_version}\nGenerator: tests\nRoot-Is-Purelib: false\nTag: {tag}\n"
+    )
     with WheelFile(path, "w") as wheel:
         for name, content in contents.items():
             member = zipfile.ZipInfo(name, (2023, 5, 31, 0, 0, 0))

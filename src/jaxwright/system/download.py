@@ -32,12 +32,23 @@ _Result = TypeVar("_Result")
 
 
 class Download(NamedTuple):
-    address: Address | str
+    address: Address
     path: Path
     sha256: str | None
     max_bytes: int
     # The server's name for this state of the file. With it, a file without a checksum resumes too.
     validator: str | None = None
+
+    @property
+    def partial(self) -> Path:
+        return self.path.with_name(self.path.name + files.PARTIAL_SUFFIX)
+
+    @property
+    def bytes_to_resume_from(self) -> int:
+        """With no checksum and no validator, nothing would show that two halves belong together."""
+        if self.partial.exists() and (self.sha256 or self.validator):
+            return self.partial.stat().st_size
+        return 0
 
 
 class RemoteFile(NamedTuple):
@@ -115,26 +126,20 @@ def _describe(address: Address) -> RemoteFile:
 
 
 def _download(job: Download, reporter: Reporter, stop: threading.Event) -> None:
-    address = job.address if isinstance(job.address, Address) else Address.parse(job.address, "a mirror setting")
-    partial = job.path.with_name(job.path.name + files.PARTIAL_SUFFIX)
-
     def attempt() -> None:
-        if not (job.sha256 or job.validator):
-            # Nothing would show that two halves belong together.
-            partial.unlink(missing_ok=True)
         if not stop.is_set():
-            _transfer(address, job, partial, reporter, stop)
+            _transfer(job, reporter, stop)
         if stop.is_set():
             return
-        if job.sha256 and (found := files.sha256(partial)) != job.sha256:
-            partial.unlink()
+        if job.sha256 and (found := files.sha256(job.partial)) != job.sha256:
+            job.partial.unlink()
             raise _RetryableError(f"its sha256 is {found}, not {job.sha256}")
-        files.replace(partial, job.path)
+        files.replace(job.partial, job.path)
 
     with files.lock(job.path.with_name(f"{job.path.name}.lock"), reporter):
         is_there = job.path.is_file() and (not job.sha256 or files.sha256(job.path) == job.sha256)
         if not is_there:
-            _retrying(attempt, address, lambda: _size(partial), stop)
+            _retrying(attempt, job.address, lambda: job.bytes_to_resume_from, stop)
 
 
 def _retrying(
@@ -154,24 +159,24 @@ def _retrying(
             stop.wait(FIRST_WAIT_SECONDS * 2 ** (failures - 1))
 
 
-def _transfer(address: Address, job: Download, partial: Path, reporter: Reporter, stop: threading.Event) -> None:
-    done = _size(partial)
+def _transfer(job: Download, reporter: Reporter, stop: threading.Event) -> None:
+    done = job.bytes_to_resume_from
     headers = dict(_AS_STORED)
     if done:
         headers["Range"] = f"bytes={done}-"
     if done and job.validator:
         headers["If-Range"] = job.validator
 
-    with _request("GET", address, headers) as response:
+    with _request("GET", job.address, headers) as response:
         if done and response.status_code == _NOTHING_LEFT:
             return
-        _check_status(response, address)
+        _check_status(response, job.address)
         if response.status_code != _PARTIAL_CONTENT:
             # The server ignores Range, or the file has changed, so the whole of it follows.
             done = 0
         length = _length(response)
         total = job.max_bytes if length is None else done + length
-        with partial.open("ab") as file:
+        with job.partial.open("ab") as file:
             file.truncate(done)
             for chunk in response.iter_content(_CHUNK_BYTES):
                 done += file.write(chunk)
@@ -179,8 +184,8 @@ def _transfer(address: Address, job: Download, partial: Path, reporter: Reporter
                 if stop.is_set() or done > job.max_bytes:
                     break
     if done > job.max_bytes:
-        partial.unlink()
-        raise _failure(address, f"it is larger than the expected {job.max_bytes:,} bytes")
+        job.partial.unlink()
+        raise _failure(job.address, f"it is larger than the expected {job.max_bytes:,} bytes")
 
 
 @contextmanager
@@ -220,10 +225,6 @@ def _check_status(response: "Response", address: Address) -> None:
 def _length(response: "Response") -> int | None:
     text = response.headers.get("Content-Length", "")
     return int(text) if text.isdecimal() else None
-
-
-def _size(path: Path) -> int:
-    return path.stat().st_size if path.exists() else 0
 
 
 def _failure(address: Address, why: str, remedy: str = _CHECK_THE_NETWORK) -> DownloadError:

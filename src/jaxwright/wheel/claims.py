@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from packaging.version import Version
 
 from jaxwright.catalog.accelerator import CPU, Accelerator, Cuda, Rocm, of_project, of_tag
+from jaxwright.catalog.install import FIRST_WITHOUT_GPU_CODE
 from jaxwright.catalog.localtag import USUAL_CPU_FEATURES, LocalTag, gpu_parts
 from jaxwright.errors import WheelError
 from jaxwright.wheel.binaries import held_accelerator
@@ -14,8 +15,6 @@ from jaxwright.wheel.provenance import Inputs, Provenance
 from jaxwright.wheel.reader import Wheel
 from jaxwright.wheel.requirements import cudnn_required_instead
 
-# From here on jaxlib is the CPU runtime alone, and the GPU's code is in a plugin.
-_FIRST_WITHOUT_GPU_CODE = Version("0.4.30")
 # jaxlib checks the processor on import. This text is in the check only where AVX was compiled in.
 _CPU_GUARD = "jaxlib/cpu_feature_guard."
 _GUARDS_AVX = b"\0AVX\0"
@@ -23,7 +22,7 @@ _GIVE_THAT = "Give what it was built for, or build the one you want."
 
 
 def leaves_gpu_to_plugin(name: WheelName) -> bool:
-    return name.role == "jaxlib" and name.version.release >= _FIRST_WITHOUT_GPU_CODE.release
+    return name.role == "jaxlib" and name.release >= FIRST_WITHOUT_GPU_CODE
 
 
 def accelerator_of(wheel: Wheel, binaries: list[Binary]) -> Accelerator:

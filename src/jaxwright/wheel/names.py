@@ -5,6 +5,7 @@ import itertools
 import re
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
+from urllib.parse import unquote
 
 from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
@@ -22,6 +23,8 @@ _OLD_MANYLINUX = {
     "manylinux2010_": "manylinux_2_12_",
     "manylinux2014_": "manylinux_2_17_",
 }
+
+Role = Literal["jaxlib", "plugin", "pjrt", "other"]
 
 
 class WheelName(NamedTuple):
@@ -48,6 +51,10 @@ class WheelName(NamedTuple):
 
     def with_build(self, number: int) -> "WheelName":
         return self._replace(build=str(number or ""))
+
+    @property
+    def release(self) -> Version:
+        return Version(self.version.base_version)
 
     @property
     def tags(self) -> list[str]:
@@ -88,14 +95,8 @@ class WheelName(NamedTuple):
         return self.local_tag.accelerator or of_project(self.project)
 
     @property
-    def role(self) -> Literal["jaxlib", "plugin", "pjrt", "other"]:
-        if self.project == "jaxlib":
-            return "jaxlib"
-        if not of_project(self.project):
-            return "other"
-        if self.project.endswith("_plugin"):
-            return "plugin"
-        return "pjrt"
+    def role(self) -> Role:
+        return role_of(self.project)
 
     @property
     def partner(self) -> str | None:
@@ -118,6 +119,16 @@ def normalized(project: str) -> str:
     return canonicalize_name(project).replace("-", "_")
 
 
+def role_of(project: str) -> Role:
+    if project == "jaxlib":
+        return "jaxlib"
+    if not of_project(project):
+        return "other"
+    if project.endswith("_plugin"):
+        return "plugin"
+    return "pjrt"
+
+
 def single_tags(compressed: str) -> list[str]:
     """py2-none-any and py3-none-any for py2.py3-none-any. Unlike packaging, it keeps their order."""
     parts = [part.split(".") for part in compressed.lower().split("-")]
@@ -134,6 +145,11 @@ def parse_name(text: str) -> WheelName | None:
         return None
     _, _, *build, python, abi, platform = text.removesuffix(".whl").split("-")
     return WheelName(normalized(project), version, "".join(build), python, abi, platform)
+
+
+def name_meant(file_name: str) -> WheelName | None:
+    """Also reads a name as a download leaves it: with %2B for +, or as a browser's second copy."""
+    return parse_name(re.sub(r"(?i)( ?\(\d+\))?\.whl$", ".whl", unquote(file_name)))
 
 
 def _modern(tag: str) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
-from jaxwright.catalog.install import command_line
+from jaxwright.catalog.shell import command_line
 from jaxwright.errors import WheelError
 from jaxwright.settings import HOST_PLATFORM
 from jaxwright.wheel import record
@@ -112,7 +112,7 @@ class Wheel:
         )
         if local and differs_in_local_tag_alone:
             words = ["jaxwright", "retag", "--wheel", str(self.path.absolute()), "--local", local]
-            remedy = f"Run {command_line(words, HOST_PLATFORM)}"
+            remedy = f"Run:\n{command_line(words, HOST_PLATFORM)}"
         elif claimed != true:
             remedy = f"Name it {true}."
         else:

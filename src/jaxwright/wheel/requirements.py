@@ -14,16 +14,16 @@ from jaxwright.wheel.names import WheelName, normalized
 _Specifiers = dict[str, SpecifierSet]
 
 
-def of_jaxlib(original: list[str], version: Version, accelerator: Accelerator | None) -> list[str]:
+def of_jaxlib(original: list[str], name: WheelName, accelerator: Accelerator | None) -> list[str]:
     """With the upper bounds that upstream left out, and with NVIDIA's packages of the wheel's own CUDA."""
-    bounds = _specifiers(install.bounds(version))
-    if Version(version.base_version) <= install.LAST_WITH_CUDNN_8:
+    bounds = _specifiers(install.bounds(name.release))
+    if name.release <= install.LAST_WITH_CUDNN_8:
         bounds |= _specifiers(["nvidia-cudnn-cu11<9", "nvidia-cudnn-cu12<9"])
     exact: _Specifiers = {}
     if isinstance(accelerator, Cuda) and accelerator.version and accelerator.cudnn:
         exact[_cudnn_project(accelerator)] = SpecifierSet(install.cudnn_range(accelerator.cudnn))
         if len(accelerator.version.release) > 1:
-            exact |= _specifiers(install.nvidia_packages(accelerator.version, accelerator.cudnn))
+            exact |= _specifiers(_nvidia_packages(name, accelerator))
     return [_rewrite(text, exact, bounds) for text in original]
 
 
@@ -42,12 +42,9 @@ def of_plugin(original: list[str], name: WheelName, accelerator: Accelerator | N
     return [_rewrite(text, exact, bounds) for text in original]
 
 
-def cuda_extra(accelerator: Accelerator | None) -> list[str]:
+def cuda_extra(name: WheelName, cuda: Cuda) -> list[str]:
     """Empty unless the CUDA and the cuDNN are known, and NVIDIA has pip packages for them."""
-    if not (isinstance(accelerator, Cuda) and accelerator.version and accelerator.cudnn):
-        return []
-    packages = install.nvidia_packages(accelerator.version, accelerator.cudnn)
-    return [f'{package}; extra == "{install.CUDA_EXTRA}"' for package in packages]
+    return [f'{package}; extra == "{install.CUDA_EXTRA}"' for package in _nvidia_packages(name, cuda)]
 
 
 def cudnn_required_instead(requirements: list[str], cuda: Cuda) -> SpecifierSet | None:
@@ -66,6 +63,10 @@ def specifier_of(requirements: list[str], project: str) -> SpecifierSet | None:
         if normalized(requirement.name) == project:
             return requirement.specifier
     return None
+
+
+def _nvidia_packages(name: WheelName, cuda: Cuda) -> list[str]:
+    return install.nvidia_libraries(cuda, name.release, name.system or "linux")
 
 
 def _cudnn_project(cuda: Cuda) -> str:

@@ -13,6 +13,7 @@ from jaxwright.catalog.install import CUDA_EXTRA
 from jaxwright.errors import InputError
 from jaxwright.system import files
 from jaxwright.wheel import claims, record, requirements
+from jaxwright.wheel.binaries import held_accelerator
 from jaxwright.wheel.checking import Binary
 from jaxwright.wheel.metadata import set_header
 from jaxwright.wheel.names import MAX_NAME_LENGTH, WheelName
@@ -117,20 +118,21 @@ class _Copy:
 def _members_written_anew(wheel: Wheel, name: WheelName, changes: Changes, dist_info: str) -> dict[str, bytes]:
     """jaxlib/version.py is never one: its parser breaks on a local tag."""
     provenance = changes.provenance or wheel.provenance
-    accelerator = claims.stated_accelerator(name, provenance)
-    if changes.cuda:
-        accelerator = claims.most_exact([accelerator, Cuda(changes.cuda)])
+    known = claims.stated_accelerator(name, provenance) or held_accelerator(wheel.glance())
+    accelerator = claims.most_exact([known, Cuda(changes.cuda)])
     # A plugin and a current jaxlib find NVIDIA's packages in upstream's own way.
     has_own_way = name.partner or claims.leaves_gpu_to_plugin(name)
-    equips_for_cuda = bool(changes.provenance) and isinstance(accelerator, Cuda) and not has_own_way
+    equipped_for = None
+    if changes.provenance and isinstance(accelerator, Cuda) and not has_own_way:
+        equipped_for = accelerator
 
     members: dict[str, bytes] = {}
-    if equips_for_cuda and name.system == "windows":
+    if equipped_for and name.system == "windows":
         members |= _dll_finder(wheel, name.project)
     # Provenance of an older format holds private paths, which a wheel of a new name must not pass on.
     if provenance and (changes.provenance or name != wheel.true_name):
         members[f"{dist_info}/{PROVENANCE_FILE}"] = provenance.to_json().encode()
-    members[f"{dist_info}/METADATA"] = _metadata(wheel, name, accelerator, equips_for_cuda)
+    members[f"{dist_info}/METADATA"] = _metadata(wheel, name, accelerator, equipped_for)
     members[f"{dist_info}/WHEEL"] = _wheel_file(wheel, name, changes)
     return members
 
@@ -146,16 +148,17 @@ def _dll_finder(wheel: Wheel, package: str) -> dict[str, bytes]:
     }
 
 
-def _metadata(wheel: Wheel, name: WheelName, accelerator: Accelerator | None, adds_cuda_extra: bool) -> bytes:
+def _metadata(wheel: Wheel, name: WheelName, accelerator: Accelerator | None, equipped_for: Cuda | None) -> bytes:
     text = set_header(wheel.metadata, "Version", [str(name.version)])
     required = wheel.requirements
     if name.role == "jaxlib":
-        required = requirements.of_jaxlib(required, name.version, accelerator)
+        required = requirements.of_jaxlib(required, name, accelerator)
     elif name.role == "plugin":
         required = requirements.of_plugin(required, name, accelerator)
 
     extras = wheel.headers.get_all("Provides-Extra", [])
-    if adds_cuda_extra and CUDA_EXTRA not in extras and (packages := requirements.cuda_extra(accelerator)):
+    packages = requirements.cuda_extra(name, equipped_for) if equipped_for else []
+    if packages and CUDA_EXTRA not in extras:
         required = [*required, *packages]
         text = set_header(text, "Provides-Extra", [*extras, CUDA_EXTRA])
     if required != wheel.requirements:

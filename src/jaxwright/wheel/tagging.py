@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 from packaging.version import InvalidVersion, Version
 
-from jaxwright.catalog.accelerator import CPU, Accelerator, Cuda, Rocm
+from jaxwright.catalog.accelerator import CPU, Accelerator, Cuda, Rocm, of_project
 from jaxwright.catalog.cuda import newest_cuda
 from jaxwright.catalog.localtag import USUAL_CPU_FEATURES, LocalTag
-from jaxwright.catalog.versions import parse_cuda, parse_cudnn
-from jaxwright.errors import InputError, UnsupportedError
+from jaxwright.catalog.versions import parse_cuda, parse_cudnn, parse_rocm
+from jaxwright.errors import InputError, UnsupportedError, WheelError
 from jaxwright.system import files
 from jaxwright.wheel import claims
 from jaxwright.wheel.binaries import held_accelerator
-from jaxwright.wheel.names import MAX_NAME_LENGTH, WheelName, parse_name
+from jaxwright.wheel.names import MAX_NAME_LENGTH, WheelName, name_meant
 from jaxwright.wheel.provenance import Origin, Provenance
 from jaxwright.wheel.reader import Wheel
 from jaxwright.wheel.retag import Changes, new_name
@@ -56,9 +56,26 @@ def changes_for(wheels: Sequence[Wheel], wanted: Wanted) -> list[Changes]:
             own = _own_tag(wheel).accelerator
             tag = replace(tag, accelerator=own or CPU, gpus=())
         changes = _changes(wheel, tag, wanted.spelling)
-        claims.check_against_statements(wheel, new_name(wheel, changes).local_tag, built=None)
+        name = new_name(wheel, changes)
+        claims.check_against_statements(wheel, name.local_tag, built=None)
+        if _needs_mending(wheel, name):
+            origin = Origin("retagged", str(wheel.true_name), files.sha256(wheel.path))
+            changes = _with_origin(changes, origin)
         chosen.append(changes)
     return chosen
+
+
+def changes_to_adopt(wheel: Wheel, named: WheelName, folder_cuda: Version | None, origin: Origin) -> Changes:
+    """Makes the wheel what it is `named`. Where that has no accelerator, the wheel's contents give one."""
+    true = wheel.true_name
+    if (named.project, named.version.public) != (true.project, true.version.public) or not named.claims_only(
+        wheel.tags
+    ):
+        raise WheelError(f"{named} is not what its name says: inside, it is {true}.", f"Name it {true}.")
+    told = [named.local_tag.accelerator, true.accelerator, of_project(true.project), held_accelerator(wheel.glance())]
+    accelerator = claims.most_exact([*told, Cuda(folder_cuda)])
+    changes = _changes(wheel, replace(named.local_tag, accelerator=accelerator), named.version.local)
+    return _with_origin(replace(changes, build=named.build_number), origin)
 
 
 def refuse_halves(names: Sequence[WheelName], listed: Iterable[WheelName]) -> None:
@@ -80,39 +97,43 @@ def _changes(wheel: Wheel, wanted: LocalTag, spelling: str | None) -> Changes:
     accelerator = claims.most_exact([wanted.accelerator, own.accelerator])
     tag = LocalTag(accelerator, cpu_features, wanted.gpus or own.gpus, wanted.label or own.label)
 
-    local = spelling if spelling and LocalTag.read(spelling) == tag else str(tag)
+    local = str(tag)
+    if spelling and str(LocalTag.read(spelling)) == local:
+        local = spelling
     if LocalTag.read(local).label != tag.label:
         raise InputError(
             f"In +{local}, the label {tag.label} would be read as part of a version.",
             "Start it with a word of your own, such as myfix.",
         )
     cuda = accelerator.version if isinstance(accelerator, Cuda) else None
-    if not _needs_mending(wheel, accelerator):
-        return Changes(local, cuda)
-    origin = Origin("retagged", str(wheel.true_name), files.sha256(wheel.path), cuda=str(cuda) if cuda else None)
-    return Changes(local, cuda, provenance=Provenance(origin=origin))
+    return Changes(local, cuda)
+
+
+def _with_origin(changes: Changes, origin: Origin) -> Changes:
+    if changes.cuda:
+        origin = replace(origin, cuda=str(changes.cuda))
+    return replace(changes, provenance=Provenance(origin=origin))
 
 
 def _own_tag(wheel: Wheel) -> LocalTag:
     """All that the wheel says of itself. A wheel that was only renamed says it in its file's name."""
-    named = parse_name(wheel.path.name)
+    named = name_meant(wheel.path.name)
     tag = LocalTag.read(wheel.version.local or (named and named.version.local))
     if wheel.inputs:
         return replace(tag, cpu_features=wheel.inputs.cpu_features)
     return tag
 
 
-def _needs_mending(wheel: Wheel, accelerator: Accelerator | None) -> bool:
+def _needs_mending(wheel: Wheel, name: WheelName) -> bool:
     """A jaxlib for Windows and CUDA finds no CUDA by itself, unless jaxwright has been at it."""
-    name = wheel.true_name
     if wheel.provenance or (name.role, name.system) != ("jaxlib", "windows"):
         return False
-    return isinstance(accelerator or held_accelerator(wheel.glance()), Cuda)
+    return isinstance(name.accelerator or held_accelerator(wheel.glance()), Cuda)
 
 
 def _typed_accelerator(cuda: str | None, cudnn: str | None, rocm: str | None) -> Accelerator | None:
     if not (cuda or cudnn):
-        return Rocm(Version(rocm)) if rocm else None
+        return Rocm(parse_rocm(rocm)) if rocm else None
     if rocm or not (cuda and cudnn):
         raise _UNCLEAR
     library = parse_cudnn(cudnn)

@@ -1,4 +1,4 @@
-"""retag and inspect."""
+"""adopt, retag and inspect."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,6 +6,45 @@ from typing import Annotated
 from jaxwright.cli.command import Json, command
 from jaxwright.cli.terminal import Terminal
 from jaxwright.settings import Settings
+from jaxwright.settings.values import to_path
+from jaxwright.system.address import Address
+
+
+@command("wheels", "index_url", "cuda_path")
+def adopt(
+    settings: Settings,
+    terminal: Terminal,
+    from_: Annotated[tuple[Address, ...], "A file, a folder, a wheel's URL, an index or a page of links."],
+    jaxlib: Annotated[tuple[str, ...], "Only these releases, or the latest that is there."] = (),
+    python: Annotated[tuple[str, ...], "Only for these Pythons."] = (),
+    platform: Annotated[tuple[str, ...], "Only for windows, or for linux."] = (),
+    json: Json = False,
+    dry: bool = False,
+) -> None:
+    """Download, check, mend and list wheels that others built. Their code is not run."""
+    from jaxwright.cli import adoptions
+    from jaxwright.cli.indexing import editing_index
+    from jaxwright.index import adopting
+    from jaxwright.index.adopting_choice import Narrowing, narrow, one_of_each_name
+    from jaxwright.index.adopting_places import find_wheels
+
+    narrowing = Narrowing.typed(jaxlib, python, platform)
+    places = [place if place.scheme else to_path(place.whole, "--from", Path.cwd()) for place in from_]
+    found = [wheel for place in places for wheel in find_wheels(place)]
+    chosen, passed_over = one_of_each_name(narrow(found, narrowing))
+    for wheel in passed_over:
+        terminal.note(f"Passing over {wheel.name} for CUDA {wheel.cuda}: one for a later CUDA has the same name.")
+
+    adoption = adopting.plan_adoption(chosen, settings.wheels)
+    terminal.note(adoption.download_in_words)
+    outcomes = adoption.settled
+    if dry:
+        outcomes = outcomes + [adopting.Outcome(job.wheel.name, "to adopt") for job in adoption.jobs]
+    elif adoption.jobs:
+        with terminal.step("Checking, mending and listing"):
+            arriving = adopting.adopt(adoption, settings.wheels, lambda: editing_index(settings, terminal), terminal)
+            outcomes = outcomes + adoptions.follow(arriving, len(adoption.jobs), terminal)
+    adoptions.show(outcomes, settings.wheels, terminal, json)
 
 
 @command("wheels", "index_url", "cuda_path")
@@ -23,8 +62,8 @@ def retag(
     """Put a copy of each wheel into the index under a new local tag. The files stay as they are."""
     from contextlib import ExitStack
 
-    from jaxwright.index.adding import add_retagged
-    from jaxwright.index.folder import editing
+    from jaxwright.cli.indexing import editing_index
+    from jaxwright.index.adding import add_all_retagged
     from jaxwright.wheel.reader import open_wheel
     from jaxwright.wheel.retag import new_name
     from jaxwright.wheel.tagging import Wanted, changes_for, refuse_halves
@@ -33,9 +72,10 @@ def retag(
     with ExitStack() as stack:
         opened = [stack.enter_context(open_wheel(path)) for path in dict.fromkeys(wheel)]
         changes = changes_for(opened, wanted)
-        index = stack.enter_context(editing(settings, terminal))
-        refuse_halves(list(map(new_name, opened, changes)), [entry.name for entry in index.listed.values()])
-        entries = [add_retagged(index, one, change, rebuild) for one, change in zip(opened, changes, strict=True)]
+        index = stack.enter_context(editing_index(settings, terminal))
+        offered = [entry.name for entry in index.listed.values() if not entry.is_withdrawn]
+        refuse_halves(list(map(new_name, opened, changes)), offered)
+        entries = add_all_retagged(index, list(zip(opened, changes, strict=True)), rebuild)
     for problem in index.rejected:
         terminal.warn(f"Not listed: {problem.cause}")
     results = [{"wheel": settings.wheels / entry.path, "sha256": entry.sha256} for entry in entries]
@@ -55,7 +95,7 @@ def inspect(
     from jaxwright.toolchain.cuda import find_cuobjdump
     from jaxwright.wheel.inspection import inspect_wheel
 
-    found, fault = inspect_wheel(wheel, find_cuobjdump(settings))
+    found, fault = inspect_wheel(wheel, find_cuobjdump(settings.search))
     if json:
         terminal.json(asdict(found))
     else:
