@@ -3,6 +3,7 @@
 import io
 import os
 import random
+import shlex
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from jaxwright.errors import WheelError
+from jaxwright.index import view
 from jaxwright.system import files
 from jaxwright.wheel.reader import open_wheel
 from jaxwright.wheel.retag import Changes, new_name, retag
@@ -49,6 +51,7 @@ def test_the_real_jaxlib(jaxwright):
     for line in ("Version: 0.4.13+cpu", "numpy<2,>=1.21", "scipy<1.13,>=1.7", "nvidia-cudnn-cu11<9,>=8.8"):
         assert line in metadata
     assert files.sha256(retagged(jaxwright, original, "--local", "cpu", "--wheels", "again")) == files.sha256(result)
+    assert "it needs AVX" in jaxwright("retag", "--wheel", original, "--local", "cpu.noavx", code=8).err
     assert "holds no GPU code" in jaxwright("retag", "--wheel", original, *PAIR, code=8).err
     assert sorted(path.name for path in result.parent.glob("*.whl*")) == [result.name, f"{result.name}.metadata"]
 
@@ -220,6 +223,11 @@ def test_capabilities_are_read_from_real_plugin_wheels(jaxwright, requirement, p
     assert (jaxwright.folder / "wheels/index.html").read_text().count("GPUs: " + ", ".join(described["gpus"])) == 1
 
 
+def test_the_processor_that_someone_elses_wheel_needs_is_read_from_its_guard(jaxwright, tmp_path):
+    wheel = make_wheel(tmp_path, members={"jaxlib/cpu_feature_guard.pyd": b"MZ\0AVX\0AVX2\0FMA\0"})
+    assert jaxwright("inspect", "--json", wheel).json["cpu_features"] == "avx2"
+
+
 def test_without_cuobjdump_the_capabilities_are_unknown(jaxwright, tmp_path):
     wheel = make_wheel(tmp_path, version="0.4.11+cuda11.cudnn86", tag=WINDOWS, gpu=True)
     described = jaxwright("inspect", "--json", "--wheel", wheel).json
@@ -242,6 +250,17 @@ def test_current_jaxlib(jaxwright):
     result = retagged(jaxwright, downloads.wheel("jaxlib==0.10.2", "windows"), "--local", "cpu")
     assert "numpy<2" not in info_file(result, "METADATA")
     assert jaxwright("inspect", "--json", "--wheel", result).json["gpus"] == []
+
+
+@pytest.mark.slow
+def test_after_a_rebuild_the_printed_command_replaces_the_installed_wheel(jaxwright, tmp_path):
+    first, second = (make_wheel(tmp_path / text, members={"which": text}) for text in "ab")
+    python = new_environment(tmp_path / "env")
+    pip_install(python, retagged(jaxwright, first, "--local", "cpu"))
+    said = jaxwright("retag", second, "--local", "cpu", "--rebuild").err
+    (line,) = (line for line in said.splitlines() if line.strip().startswith("pip install"))
+    pip_install(python, *shlex.split(line)[2:])
+    assert next((tmp_path / "env").rglob("which")).read_text() == "b"
 
 
 @pytest.mark.slow
@@ -288,7 +307,7 @@ def test_wheels_that_are_not_what_they_claim_are_not_listed_as_that(jaxwright, t
     assert "has Wheel-Version 2.0" in told
     assert f"Name it jaxlib-0.4.2-{WINDOWS}.whl" in told
     assert not {future.name, greedy.name} & set(links(folder / "simple/jaxlib/index.html"))
-    assert "CPU only" not in (folder / "index.html").read_text()
+    assert [str(entry.accelerator)[:4] for entry in view.read(folder).offered] == ["ROCm", "ROCm"]
     refused = subprocess.run([sys.executable, "-m", "pip", "install", "--dry-run", future], capture_output=True)
     assert b"Wheel-Version (2.0) is not compatible" in refused.stderr
 

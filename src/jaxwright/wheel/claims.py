@@ -6,7 +6,7 @@ from packaging.version import Version
 
 from jaxwright.catalog.accelerator import CPU, Accelerator, Cuda, Rocm, of_project, of_tag
 from jaxwright.catalog.install import FIRST_WITHOUT_GPU_CODE
-from jaxwright.catalog.localtag import USUAL_CPU_FEATURES, LocalTag, gpu_parts
+from jaxwright.catalog.localtag import USUAL_CPU_FEATURES, CpuFeatures, LocalTag, gpu_parts
 from jaxwright.errors import WheelError
 from jaxwright.wheel.binaries import held_accelerator
 from jaxwright.wheel.checking import Binary
@@ -15,9 +15,9 @@ from jaxwright.wheel.provenance import Inputs, Provenance
 from jaxwright.wheel.reader import Wheel
 from jaxwright.wheel.requirements import cudnn_required_instead
 
-# jaxlib checks the processor on import. This text is in the check only where AVX was compiled in.
+# jaxlib checks the processor on import, and that check names only the features that were compiled in.
 _CPU_GUARD = "jaxlib/cpu_feature_guard."
-_GUARDS_AVX = b"\0AVX\0"
+_GUARDED: dict[CpuFeatures, bytes] = {"avx2": b"\0AVX2\0", "avx": b"\0AVX\0"}
 _GIVE_THAT = "Give what it was built for, or build the one you want."
 
 
@@ -28,6 +28,16 @@ def leaves_gpu_to_plugin(name: WheelName) -> bool:
 def accelerator_of(wheel: Wheel, binaries: list[Binary]) -> Accelerator:
     """As exact as its provenance, its name and its contents tell."""
     return stated_accelerator(wheel.true_name, wheel.provenance) or held_accelerator(binaries)
+
+
+def cpu_features_of(wheel: Wheel) -> CpuFeatures:
+    """Someone else's wheel may need more than its tag says."""
+    if wheel.inputs:
+        return wheel.inputs.cpu_features
+    tagged = wheel.true_name.local_tag.cpu_features
+    if tagged == "avx2":
+        return tagged
+    return _guarded_features(wheel) or tagged
 
 
 def stated_accelerator(name: WheelName, provenance: Provenance | None) -> Accelerator | None:
@@ -117,10 +127,13 @@ def _check_cpu_features(wheel: Wheel, tag: LocalTag, inputs: Inputs | None) -> N
     if own != tag.cpu_features and (inputs or own != USUAL_CPU_FEATURES):
         raise _refusal(wheel, tag, f"it was built with --cpu-features {own}")
 
-    if tag.cpu_features == "baseline" and not inputs:
-        guards = [member for member in wheel.archive.members if member.startswith(_CPU_GUARD)]
-        if any(_GUARDS_AVX in wheel.read(guard) for guard in guards):
-            raise _refusal(wheel, tag, "it needs AVX", "Build one with --cpu-features baseline.")
+    if tag.cpu_features == "baseline" and not inputs and (needed := _guarded_features(wheel)):
+        raise _refusal(wheel, tag, f"it needs {needed.upper()}", "Build one with --cpu-features baseline.")
+
+
+def _guarded_features(wheel: Wheel) -> CpuFeatures | None:
+    guard = b"".join(wheel.read(member) for member in wheel.archive.members if member.startswith(_CPU_GUARD))
+    return next((features for features, text in _GUARDED.items() if text in guard), None)
 
 
 def _check_gpus(wheel: Wheel, tag: LocalTag, inputs: Inputs | None) -> None:

@@ -25,6 +25,8 @@ class Inspection:
     platform: str
     # cpu, cuda or rocm.
     accelerator: str
+    # None for a project that is not JAX's.
+    cpu_features: str | None
     # None when they are unknown.
     gpus: tuple[str, ...] | None
     libraries: list[str]
@@ -47,6 +49,7 @@ class Inspection:
             "cuDNN": self.cudnn,
             "ROCm": self.rocm,
             **self._gpu_code_in_words(),
+            "CPU features": self.cpu_features,
             "Oldest driver": self.driver,
             "Best driver": self.recommended_driver and f"{self.recommended_driver} or later",
             "Oldest glibc": self.glibc,
@@ -77,6 +80,7 @@ def inspect_wheel(path: Path, cuobjdump: Path | None) -> tuple[Inspection, Wheel
         found = wheel.verify(unpack_to=Path(folder))
         gpus = binaries.gpu_code(found, cuobjdump)
         needs = binaries.needs(found)
+        cpu_features = claims.cpu_features_of(wheel)
 
     name = wheel.true_name
     accelerator = claims.accelerator_of(wheel, found)
@@ -94,6 +98,7 @@ def inspect_wheel(path: Path, cuobjdump: Path | None) -> tuple[Inspection, Wheel
         python=name.python,
         platform=name.platform,
         accelerator=accelerator.kind,
+        cpu_features=cpu_features if wheel.inputs or name.role != "other" else None,
         gpus=gpus,
         libraries=needs.libraries,
         glibc=_text(needs.glibc),
@@ -133,7 +138,6 @@ def _fault_in_name(wheel: Wheel, needed_glibc: Version | None) -> WheelError | N
 
 def _build_in_words(inputs: Inputs, tools: dict[str, str]) -> dict[str, str]:
     return {
-        "CPU features": inputs.cpu_features,
         "Commits": "\n".join(inputs.commits),
         "Fixes": "\n".join(inputs.fixes),
         "Built with": "\n".join(f"{tool} {version}" for tool, version in tools.items()),

@@ -11,7 +11,7 @@ from copy import copy
 from typing import BinaryIO
 from zipfile import ZipInfo
 
-_HAS_DESCRIPTOR = 0x08
+_HAS_DESCRIPTOR, _UTF8_NAME = 0x08, 0x800
 
 
 class Writer:
@@ -30,6 +30,9 @@ class Writer:
         member.header_offset = self._size
         member.extra = b""
         member.flag_bits &= ~_HAS_DESCRIPTOR
+        if not name.isascii():
+            # Left to itself, zipfile chooses another encoding in some Pythons.
+            member.flag_bits |= _UTF8_NAME
         self._members.append(member)
         self.write(member.FileHeader())
 
