@@ -51,7 +51,6 @@ def test_the_real_jaxlib(jaxwright):
     for line in ("Version: 0.4.13+cpu", "numpy<2,>=1.21", "scipy<1.13,>=1.7", "nvidia-cudnn-cu11<9,>=8.8"):
         assert line in metadata
     assert files.sha256(retagged(jaxwright, original, "--local", "cpu", "--wheels", "again")) == files.sha256(result)
-    assert "it needs AVX" in jaxwright("retag", "--wheel", original, "--local", "cpu.noavx", code=8).err
     assert "holds no GPU code" in jaxwright("retag", "--wheel", original, *PAIR, code=8).err
     assert sorted(path.name for path in result.parent.glob("*.whl*")) == [result.name, f"{result.name}.metadata"]
 
@@ -247,7 +246,9 @@ def test_a_tag_that_claims_an_older_glibc_than_the_binaries_need(jaxwright, tmp_
 
 @pytest.mark.slow
 def test_current_jaxlib(jaxwright):
-    result = retagged(jaxwright, downloads.wheel("jaxlib==0.10.2", "windows"), "--local", "cpu")
+    original = downloads.wheel("jaxlib==0.10.2", "windows")
+    assert "it needs AVX" in jaxwright("retag", "--wheel", original, "--local", "cpu.noavx", code=8).err
+    result = retagged(jaxwright, original, "--local", "cpu")
     assert "numpy<2" not in info_file(result, "METADATA")
     assert jaxwright("inspect", "--json", "--wheel", result).json["gpus"] == []
 
