@@ -1,123 +1,153 @@
-"""The wheels in the index, and the builds that could be made, that suit a machine."""
+"""The machine that compat is asked about, from what was typed and from this machine's own hardware."""
 
-from collections.abc import Callable, Iterator, Mapping
+import shutil
+import sys
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
 
 from packaging.version import Version
 
-from jaxwright.catalog import install, versions
-from jaxwright.catalog import old_fit as fit
-from jaxwright.catalog.gpus import compiled_code, dotted, parse_capability, runs_on
-from jaxwright.catalog.recipes import Recipe, all_recipes
-from jaxwright.catalog.support import buildable, recipe_evidence
-from jaxwright.catalog.target import Request, Target, resolve
-from jaxwright.errors import UnsupportedError
-from jaxwright.index import ledger
-from jaxwright.settings import HOST_PLATFORM, Settings
+from jaxwright.catalog import published, versions
+from jaxwright.catalog.gpus import NvidiaGpu, parse_gpu
+from jaxwright.catalog.localtag import CPU_FEATURES
+from jaxwright.catalog.machine import ARM, JaxPin, Machine, exactly
+from jaxwright.errors import JaxwrightError
+from jaxwright.settings import HOST_PLATFORM
 from jaxwright.system.report import Reporter
-from jaxwright.toolchain import host
-from jaxwright.toolchain.python import version_of
+from jaxwright.toolchain import hardware
+
+_Value = TypeVar("_Value")
+_ARM_SPELLINGS = (ARM, "aarch64", "arm64", "linux-aarch64")
+_CPU_SPELLINGS = {name: name for name in CPU_FEATURES} | {"noavx": "baseline", "no-avx": "baseline"}
 
 
-class Match(NamedTuple):
-    # wheel or build
-    kind: str
-    name: str
-    offer: fit.Offer
-    # How far a wheel was tested, or the evidence for a build.
-    status: str
-    commands: dict[str, list[str]]
+@dataclass(frozen=True)
+class Question:
+    """As typed. The word any sets aside what this machine has."""
+
+    platform: str | None = None
+    jaxlib: str | None = None
+    python: str | None = None
+    cuda: str | None = None
+    cudnn: str | None = None
+    gpu: str | None = None
+    driver: str | None = None
+    cpu_features: str | None = None
+    requirements: Path | None = None
 
 
-class Answer(NamedTuple):
-    matches: list[Match]
-    # Why no wheel in the index suits, and why no build would.
-    no_wheel: str | None
-    no_build: str | None
+def machine_of(question: Question, reporter: Reporter) -> Machine:
+    """This machine fills in what is not named, unless a GPU or a system shows that another one is meant."""
+    platform = _platform(question.platform)
+    is_this_machine = not question.gpu and platform in (None, HOST_PLATFORM)
+    found = Machine(platform=platform or HOST_PLATFORM)
+    if is_this_machine:
+        found = replace(hardware.this_machine(), likely_python=None if question.python else _python_on_path())
+
+    machine = replace(
+        found,
+        python=_typed(question.python, _parse_python),
+        driver=_typed(question.driver, versions.parse_driver, found.driver),
+        cuda=_typed(question.cuda, versions.parse_cuda),
+        cudnn=_typed(question.cudnn, versions.parse_cudnn),
+        cpu_features=_typed(question.cpu_features, _parse_cpu_features, found.cpu_features),
+    )
+    machine = _with_gpu(machine, question.gpu)
+    if question.requirements:
+        machine = _with_project(machine, question.requirements, reporter)
+    if release := _typed(question.jaxlib, _parse_release):
+        machine = _with_release(machine, release, reporter)
+    if is_this_machine:
+        reporter.note(_what_was_found(machine, question))
+    return machine
 
 
-def parse_wishes(typed: Mapping[str, str | None], settings: Settings, reporter: Reporter) -> fit.Wishes:
-    """This machine's GPU and driver fill in for those not named, unless the question is about another one."""
-    parsers: dict[str, Callable[[str], Any]] = {
-        "jaxlib": versions.parse_jaxlib,
-        "python": version_of,
-        "cuda": versions.parse_cuda,
-        "cudnn": versions.parse_cudnn,
-        "gpu": parse_capability,
-        "driver": versions.parse_driver,
-    }
-    platform = versions.parse_platform(settings.platform or HOST_PLATFORM)
-    values = {name: None if text.lower() == "any" else parsers[name](text) for name, text in typed.items() if text}
-    if platform == HOST_PLATFORM and "gpu" not in values and (gpu := next(iter(host.gpus()), None)):
-        values = {"gpu": gpu.capability, "driver": gpu.driver} | values
-        reporter.note(f"For this machine's {gpu.name}, with driver {values['driver'] or 'of any version'}.")
-    return fit.Wishes(platform=platform, **values)
+def _typed(text: str | None, parse: Callable[[str], _Value], default: _Value | None = None) -> _Value | None:
+    if not text:
+        return default
+    if text.lower() == "any":
+        return None
+    return parse(text)
 
 
-def find_matches(wishes: fit.Wishes, settings: Settings) -> Answer:
-    entries = [entry for entry in ledger.present(settings.wheels).values() if entry.yanked is None]
-    entries.sort(key=lambda entry: (entry.name.project == "jaxlib", entry.name.version, entry.file_name), reverse=True)
-    matches = [
-        Match(
-            "wheel",
-            entry.file_name,
-            entry.offer,
-            ledger.TESTED[entry.tested],
-            install.commands(entry.installable, settings.index_address),
-        )
-        for entry in entries
-        if not fit.ruled_out_by(entry.offer, wishes)
-    ]
-    covered = {match.offer.release for match in matches if match.offer.uses_cuda and match.name.startswith("jaxlib-")}
-    refusals: list[str] = []
-    builds = [match for match in _builds(wishes, settings, refusals) if match.offer.release not in covered]
-    no_wheel = None
-    if not entries:
-        no_wheel = f"{settings.wheels} lists no wheel."
-    elif culprit := fit.last_to_rule_out([entry.offer for entry in entries], wishes):
-        no_wheel = f"No wheel in the index fits: {culprit} ruled the last one out."
-        no_wheel += "" if any(entry.offer.uses_cuda for entry in entries) else " None of them has CUDA."
-    return Answer(matches + builds, no_wheel, refusals[0] if refusals and not builds and not covered else None)
+def _platform(text: str | None) -> str | None:
+    if text and text.lower() in _ARM_SPELLINGS:
+        return ARM
+    return _typed(text, versions.parse_platform)
 
 
-def _builds(wishes: fit.Wishes, settings: Settings, refusals: list[str]) -> Iterator[Match]:
-    """For each release, the build for the oldest CUDA line that suits."""
-    recipes, platform = all_recipes(settings), wishes.platform or "windows"
-    releases = [wishes.jaxlib] if wishes.jaxlib else [recipe.version for recipe in buildable(recipes, platform, True)]
-    for release in reversed(releases):
-        lines = [Version(str(line)) for line in recipes[release].cuda_lines] if release in recipes else [Version("12")]
-        for cuda in [wishes.cuda] if wishes.cuda else lines:
-            request = Request(release, platform, Version("3.11"), cuda, wishes.cudnn, wishes.python)
-            try:
-                target = _for_gpu(request, wishes.gpu, recipes, settings)
-            except UnsupportedError as refusal:
-                refusals.append(f"{refusal.cause} {refusal.remedy}")
-                continue
-            offer = fit.Offer(
-                release, target.python_tag, platform, True, target.cuda, target.cudnn, compiled_code(target.gpus)
-            )
-            if culprit := fit.last_to_rule_out([offer], wishes):
-                refusals.append(f"No build of jaxlib {release} with CUDA {target.cuda} suits {culprit}.")
-                continue
-            gpus = f" --gpus {dotted(wishes.gpu)}" if wishes.gpu and target.gpus == (f"sm_{wishes.gpu}",) else ""
-            pair = f"--cuda {target.cuda} --cudnn {target.cudnn}"
-            command = f"jaxwright build --jaxlib {release} {pair} --python {target.python}{gpus}"
-            command += "" if platform == HOST_PLATFORM else f" --platform {platform}"
-            yield Match(
-                "build",
-                f"jaxlib {target.version}",
-                offer,
-                recipe_evidence(target.recipe, platform, True).status,
-                {"build": [command]},
-            )
-            break
+def _parse_release(text: str) -> Version:
+    if text.lower() == "latest":
+        return published.releases()[-1]
+    return versions.parse_jaxlib(text)
 
 
-def _for_gpu(request: Request, gpu: int | None, recipes: dict[Version, Recipe], settings: Settings) -> Target:
-    """Upstream's list of GPUs, unless it misses this one and the toolkit can compile for it."""
-    target = resolve(request, recipes, settings.folder)
-    if gpu and not runs_on(compiled_code(target.gpus), gpu):
-        with suppress(UnsupportedError):
-            return resolve(request._replace(gpus=(f"sm_{gpu}",)), recipes, settings.folder)
-    return target
+def _parse_cpu_features(text: str) -> str:
+    return versions.parse_choice(text, "set of CPU features", _CPU_SPELLINGS)
+
+
+def _parse_python(text: str) -> Version:
+    with suppress(JaxwrightError):
+        return versions.parse_python(text)
+    # Only an interpreter's path needs this module, which is slow to import.
+    from jaxwright.toolchain.python import version_of
+
+    return version_of(text)
+
+
+def _python_on_path() -> Version | None:
+    """The one that a pasted pip command most likely installs into."""
+    found = shutil.which("python") or shutil.which("python3")
+    if not found:
+        return None
+    if Path(found).parent == Path(sys.executable).parent:
+        return Version(f"{sys.version_info.major}.{sys.version_info.minor}")
+    with suppress(JaxwrightError):
+        return _parse_python(found)
+    return None
+
+
+def _with_gpu(machine: Machine, text: str | None) -> Machine:
+    if not text or text.lower() in ("none", "cpu"):
+        return machine
+    if text.lower() == "any":
+        return replace(machine, wants="cuda")
+    gpu = parse_gpu(text)
+    if isinstance(gpu, NvidiaGpu) and gpu.is_on_arm:
+        return replace(machine, gpu=gpu, platform=ARM)
+    return replace(machine, gpu=gpu)
+
+
+def _with_project(machine: Machine, file: Path, reporter: Reporter) -> Machine:
+    from jaxwright.advice import projects
+
+    pinned = projects.read(file, machine.platform or HOST_PLATFORM, machine.python or machine.likely_python)
+    for note in pinned.notes:
+        reporter.note(note)
+    machine = replace(machine, releases=pinned.releases, project=pinned.project)
+    if machine.likely_python and not machine.allows_python(machine.likely_python):
+        return replace(machine, likely_python=None)
+    return machine
+
+
+def _with_release(machine: Machine, typed: Version, reporter: Reporter) -> Machine:
+    release = published.jaxlib_for(typed)
+    if release == typed:
+        return replace(machine, releases=exactly(release))
+    reporter.note(f"Only jax had a release {typed}. It runs with jaxlib {release}.")
+    project = replace(machine.project, jax_pin=JaxPin(typed, release))
+    return replace(machine, releases=exactly(release), project=project)
+
+
+def _what_was_found(machine: Machine, question: Question) -> str:
+    parts = [machine.gpu.name if machine.gpu else "no GPU found"]
+    if machine.driver and not question.driver:
+        parts.append(f"driver {machine.driver}")
+    if machine.cpu_features and not question.cpu_features:
+        parts.append({"baseline": "no AVX", "avx": "AVX", "avx2": "AVX2"}[machine.cpu_features])
+    if machine.likely_python:
+        parts.append(f"Python {machine.likely_python} on PATH")
+    return f"For this machine: {', '.join(parts)}."

@@ -60,7 +60,7 @@ class Candidate:
     page: str = ""
     # Whether it can find CUDA in NVIDIA's pip packages.
     finds_pip_libraries: bool = True
-    # The command that puts it into the index first.
+    # The command that puts it into the index first, all but its --python.
     first_step: tuple[str, ...] = ()
     # Why it may not exist as described.
     doubt: str = ""

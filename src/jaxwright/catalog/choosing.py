@@ -2,13 +2,13 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from jaxwright.catalog import published
 from jaxwright.catalog.accelerator import Cuda
 from jaxwright.catalog.candidate import Candidate, Source
-from jaxwright.catalog.fit import Fit, Subject, Verdict, judge
+from jaxwright.catalog.fit import Fit, Obstacle, Subject, Verdict, judge
 from jaxwright.catalog.localtag import CPU_FEATURES, USUAL_CPU_FEATURES
 from jaxwright.catalog.machine import Machine
 
@@ -37,10 +37,18 @@ def choose(machine: Machine, candidates: Iterable[Candidate]) -> Choice:
 
     ruled_out = [fit for fit in fits if fit.verdict is Verdict.NO and _serves(fit.candidate, machine)]
     changes = _smallest_changes(_preferable(ruled_out, best), machine)
-    if not (best or changes):
-        for_cpu = [fit for fit in fits if fit.candidate.is_jax and fit.candidate.kind == "cpu"]
-        changes = _smallest_changes(for_cpu, machine)[:1]
+    # A Radeon is often just the processor's own graphics, which nobody meant to compute on.
+    if not best and machine.wanted_kind != "cpu" and (not changes or machine.wanted_kind == "rocm"):
+        changes += _on_the_cpu([fit.candidate for fit in fits], machine)
     return Choice(machine, best, tuple(fitting), tuple(changes), _reasons(ruled_out, best, machine))
+
+
+def _on_the_cpu(candidates: list[Candidate], machine: Machine) -> list[Fit]:
+    without_gpu = replace(machine, gpu=None, driver=None, cuda=None, cudnn=None, wants=None)
+    choice = choose(without_gpu, [candidate for candidate in candidates if candidate.kind == "cpu"])
+    idle_gpu = Obstacle(Subject.GPU, "It cannot use a GPU.", "run on the CPU")
+    nearest = [choice.best] if choice.best else choice.changes[:1]
+    return [replace(fit, obstacles=(idle_gpu, *fit.obstacles)) for fit in nearest]
 
 
 def ranked(fits: Iterable[Fit], machine: Machine) -> list[Fit]:
@@ -140,8 +148,10 @@ def _reasons(ruled_out: list[Fit], best: Fit | None, machine: Machine) -> tuple[
     sources = list(Source)
     if best:
         sources = sources[: sources.index(best.candidate.source)]
-    reasons = []
+    reasons: list[str] = []
     for source in sources:
+        if source is Source.BUILD and reasons:
+            break
         of_source = [fit for fit in ruled_out if fit.candidate.source is source and _is_worth_a_word(fit, machine)]
         if of_source:
             nearest = min(of_source, key=lambda fit: (len(fit.blocking), rank(fit, machine)))
@@ -152,6 +162,8 @@ def _reasons(ruled_out: list[Fit], best: Fit | None, machine: Machine) -> tuple[
 def _is_worth_a_word(fit: Fit, machine: Machine) -> bool:
     """Nobody wonders why a wheel of another release, or for a system that they cannot run, was passed over."""
     if machine.wanted_kind == "cpu" and fit.candidate.kind != "cpu":
+        return False
+    if fit.candidate.source is Source.THIRD_PARTY and not all(obstacle.change for obstacle in fit.blocking):
         return False
     for obstacle in fit.blocking:
         if obstacle.subject is Subject.RELEASE or (obstacle.subject is Subject.PLATFORM and not obstacle.change):

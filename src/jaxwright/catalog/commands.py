@@ -8,7 +8,7 @@ from packaging.version import Version
 from jaxwright.catalog import install
 from jaxwright.catalog.accelerator import Cuda, Rocm
 from jaxwright.catalog.candidate import Candidate, Pin, Source
-from jaxwright.catalog.fit import usable_pythons
+from jaxwright.catalog.fit import python_for
 from jaxwright.catalog.machine import NO_PROJECT, Machine, Project
 from jaxwright.catalog.shell import command_line
 
@@ -21,10 +21,10 @@ _FROM_OUR_INDEX = (Source.INDEX, Source.ADOPT, Source.BUILD)
 def install_commands(candidate: Candidate, index: str, machine: Machine = _ANY_MACHINE) -> dict[str, list[str]]:
     """The lines to run with each installer. `index` is the address of the index folder."""
     project = machine.project
-    steps = {name: [[*start, *pip_arguments(candidate, index, name, project)]] for name, start in _START.items()}
-    steps["conda"] = _conda_steps(candidate, index, machine)
+    lines = {name: [[*start, *pip_arguments(candidate, index, name, project)]] for name, start in _START.items()}
+    lines["conda"] = _conda_steps(candidate, index, machine)
     platform = candidate.platform or machine.platform or "windows"
-    return {name: [command_line(words, platform) for words in steps[name]] for name in INSTALLERS}
+    return {name: [command_line(words, platform) for words in lines[name]] for name in INSTALLERS}
 
 
 def replace_commands(candidate: Candidate, index: str) -> dict[str, list[str]]:
@@ -34,24 +34,33 @@ def replace_commands(candidate: Candidate, index: str) -> dict[str, list[str]]:
     flags = {"pip": "--force-reinstall", "uv": "--reinstall"}
     lines = {}
     for name, start in _START.items():
-        words = [*start, flags[name], "--no-deps", *pins, *index_arguments(index, name)]
+        words = [*start, flags[name], "--no-deps", *pins, *source_arguments(candidate, index, name)]
         lines[name] = [command_line(words, candidate.platform or "windows")]
     return lines
 
 
-def first_step(candidate: Candidate) -> str | None:
+def first_step(candidate: Candidate, machine: Machine = _ANY_MACHINE) -> str | None:
     """The command that adopts or builds it, where one is needed."""
     if not candidate.first_step:
         return None
-    return command_line(candidate.first_step, candidate.platform or "windows")
+    words = [*candidate.first_step, "--python", str(python_for(candidate, machine))]
+    return command_line(words, candidate.platform or "windows")
+
+
+def steps(candidate: Candidate, index: str, machine: Machine = _ANY_MACHINE, installer: str | None = None) -> list[str]:
+    """All that is to be typed, with one installer. A build ends by printing its own install command."""
+    first = first_step(candidate, machine)
+    lines = [first] if first else []
+    if candidate.source is not Source.BUILD:
+        lines += install_commands(candidate, index, machine)[installer or best_installer(candidate, machine)]
+    return lines
 
 
 def best_installer(candidate: Candidate, machine: Machine = _ANY_MACHINE) -> str:
-    """conda where only its libraries would be found, or where the project has packages from it."""
-    needs_conda = isinstance(candidate.accelerator, Cuda) and not candidate.finds_pip_libraries
-    if machine.project.conda_words or (needs_conda and _conda_libraries(candidate)):
+    """conda where only its libraries would be found, and else the project's."""
+    if not candidate.finds_pip_libraries and _conda_libraries(candidate):
         return "conda"
-    return "pip"
+    return machine.project.installer
 
 
 def caveats(candidate: Candidate) -> list[str]:
@@ -75,7 +84,7 @@ def pip_arguments(candidate: Candidate, index: str, installer: str = "pip", proj
 
 def requirements(candidate: Candidate, project: Project = NO_PROJECT) -> list[str]:
     """jax, the wheels, NVIDIA's libraries, the upper bounds and the project's own pins."""
-    jax = _jax_version(candidate, project)
+    jax = project.jax_for(candidate.release)
     if candidate.jax_extra and jax == candidate.release:
         words = [f"jax[{candidate.jax_extra}]=={jax}", *_cuda_bounds(candidate)]
     elif _brings_libraries(candidate):
@@ -91,9 +100,12 @@ def source_arguments(candidate: Candidate, index: str, installer: str = "pip") -
     """Where the installer is to look, beside the package index."""
     if candidate.page:
         return ["-f", candidate.page]
-    if candidate.source in _FROM_OUR_INDEX:
-        return index_arguments(index, installer)
-    return []
+    if candidate.source not in _FROM_OUR_INDEX:
+        return []
+    if candidate.platform == "linux":
+        # An index on a drive of Windows, as WSL2 sees it.
+        index = re.sub(r"^file:///([A-Za-z]):/", lambda drive: f"file:///mnt/{drive[1].lower()}/", index)
+    return index_arguments(index, installer)
 
 
 def index_arguments(index: str, installer: str = "pip") -> list[str]:
@@ -111,7 +123,7 @@ def index_arguments(index: str, installer: str = "pip") -> list[str]:
 
 def _conda_steps(candidate: Candidate, index: str, machine: Machine) -> list[list[str]]:
     """There is no -y, with which conda and mamba delete an environment of the same name unasked."""
-    python = _python_for_conda(candidate, machine)
+    python = python_for(candidate, machine)
     name = _environment_name(candidate, python)
     libraries = _conda_libraries(candidate)
     packages = [f"python={python}" if python else "python", "pip", *libraries, *machine.project.conda_words]
@@ -119,7 +131,7 @@ def _conda_steps(candidate: Candidate, index: str, machine: Machine) -> list[lis
     if libraries:
         bare = [pin._replace(extra="") for pin in candidate.pins]
         ptxas = [package for package in _pip_libraries(candidate) if "nvcc" in package]
-        pinned = _pinned(candidate, _jax_version(candidate, machine.project), bare)
+        pinned = _pinned(candidate, machine.project.jax_for(candidate.release), bare)
         from_pip = [*pinned, *_bounds(candidate), *ptxas, *machine.project.pip_words]
     else:
         from_pip = requirements(candidate, machine.project)
@@ -128,13 +140,6 @@ def _conda_steps(candidate: Candidate, index: str, machine: Machine) -> list[lis
         ["conda", "activate", name],
         ["pip", "install", *from_pip, *source_arguments(candidate, index)],
     ]
-
-
-def _python_for_conda(candidate: Candidate, machine: Machine) -> Version | None:
-    pythons = usable_pythons(candidate, machine) or candidate.pythons
-    if machine.likely_python in pythons:
-        return machine.likely_python
-    return max(pythons, default=machine.python)
 
 
 def _environment_name(candidate: Candidate, python: Version | None) -> str:
@@ -166,10 +171,6 @@ def _pip_libraries(candidate: Candidate) -> list[str]:
 def _brings_libraries(candidate: Candidate) -> bool:
     """Whether its own pins require NVIDIA's packages."""
     return candidate.source is Source.THIRD_PARTY or any(pin.extra for pin in candidate.pins)
-
-
-def _jax_version(candidate: Candidate, project: Project) -> Version:
-    return project.jax or candidate.release
 
 
 def _pinned(candidate: Candidate, jax: Version, pins: list[Pin] | None = None) -> list[str]:

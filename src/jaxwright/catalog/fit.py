@@ -16,7 +16,7 @@ from jaxwright.catalog.candidate import Candidate, Source
 from jaxwright.catalog.facts import facts
 from jaxwright.catalog.gpus import AmdGpu, NvidiaGpu, dotted, is_ptx, runs_on, runs_on_amd
 from jaxwright.catalog.localtag import CPU_FEATURES
-from jaxwright.catalog.machine import ARM, PLATFORM_NAMES, Machine
+from jaxwright.catalog.machine import ARM, PLATFORM_NAMES, Machine, overlap
 from jaxwright.catalog.old_fit import Offer as Offer
 from jaxwright.catalog.old_fit import Wishes as Wishes
 from jaxwright.catalog.old_fit import python_of as python_of
@@ -69,6 +69,11 @@ class Fit:
         return tuple(obstacle for obstacle in self.obstacles if obstacle.verdict is Verdict.NO)
 
     @property
+    def change(self) -> str:
+        """What would make it fit, as in "use WSL2 and take release 0.6.0"."""
+        return " and ".join(obstacle.change for obstacle in self.blocking)
+
+    @property
     def doubts(self) -> tuple[Obstacle, ...]:
         return tuple(obstacle for obstacle in self.obstacles if obstacle.verdict is Verdict.UNKNOWN)
 
@@ -101,24 +106,31 @@ def _platform(candidate: Candidate, machine: Machine) -> Obstacle | None:
         return Obstacle(Subject.PLATFORM, "It is for x86-64, and this machine is not x86.")
     system = PLATFORM_NAMES.get(candidate.platform or "", "another system")
     if (machine.platform, candidate.platform) == ("windows", "linux"):
-        return Obstacle(Subject.PLATFORM, f"{candidate.name} is for {system}.", "use WSL2")
+        why = f"{candidate.name} is for Linux."
+        if candidate.source is Source.UPSTREAM and candidate.kind != "cpu":
+            why = "Upstream has no GPU wheels for native Windows."
+        return Obstacle(Subject.PLATFORM, why, "use WSL2")
     return Obstacle(Subject.PLATFORM, f"{candidate.name} is for {system}.")
 
 
 def _python(candidate: Candidate, machine: Machine) -> Obstacle | None:
     if not candidate.pythons or usable_pythons(candidate, machine):
         return None
-    pythons = span(candidate.pythons)
-    return Obstacle(Subject.PYTHON, f"{candidate.name} is for Python {pythons}.", f"use Python {pythons}")
+    why = f"{candidate.name} is for Python {span(candidate.pythons)}."
+    return Obstacle(Subject.PYTHON, why, f"use Python {python_for(candidate, machine)}")
+
+
+def python_for(candidate: Candidate, machine: Machine) -> Version | None:
+    """The Python to run it in: the machine's, or else the nearest to that, or else the newest."""
+    pythons = usable_pythons(candidate, machine) or candidate.pythons
+    own = machine.python or machine.likely_python
+    if not (pythons and own):
+        return max(pythons, default=own)
+    return min(pythons, key=lambda python: abs(python.minor - own.minor))
 
 
 def usable_pythons(candidate: Candidate, machine: Machine) -> tuple[Version, ...]:
-    if machine.python:
-        return tuple(python for python in candidate.pythons if python == machine.python)
-    if not machine.project.pythons:
-        return candidate.pythons
-    allowed = machine.project.pythons
-    return tuple(python for python in candidate.pythons if overlap(allowed, SpecifierSet(f"=={python}.*")))
+    return tuple(filter(machine.allows_python, candidate.pythons))
 
 
 def _pins(candidate: Candidate, machine: Machine) -> Obstacle | None:
@@ -139,25 +151,6 @@ def _pins(candidate: Candidate, machine: Machine) -> Obstacle | None:
     needed = " and ".join(str(need) for _, need in clashes)
     why = f"Release {candidate.release} needs {needed}, and the project pins {pinned}."
     return Obstacle(Subject.PINS, why, f"change the project to allow {needed}")
-
-
-def overlap(first: SpecifierSet, second: SpecifierSet) -> bool:
-    """Whether any version meets both. If one does, so does one at or just above a bound of either."""
-    both = first & second
-    trials = ["0"]
-    for specifier in both:
-        bound = specifier.version.removesuffix(".*")
-        numbers = bound.partition("+")[0]
-        trials += [bound, f"{numbers}.0.0.1", f"{numbers}.99999"]
-    return any(both.contains(trial, prereleases=True) for trial in trials if _is_version(trial))
-
-
-def _is_version(text: str) -> bool:
-    try:
-        Version(text)
-    except ValueError:
-        return False
-    return True
 
 
 def _cuda(candidate: Candidate, machine: Machine) -> Obstacle | None:
@@ -242,8 +235,7 @@ def _nvidia_gpu(candidate: Candidate, gpu: NvidiaGpu) -> Obstacle | None:
     if capability is None:
         return _gpu_not_known(f"The compute capability of the {gpu.name} is not known.")
     if candidate.gpu_code and not runs_on(candidate.gpu_code, capability):
-        why = f"{candidate.name} has no code for the {gpu.name}, only for {', '.join(candidate.gpu_code)}."
-        return Obstacle(Subject.GPU, why)
+        return Obstacle(Subject.GPU, f"{candidate.name} has no code for the {gpu.name} (sm_{capability}).")
     if obstacle := _run_time_compiler(candidate, gpu.name, capability):
         return obstacle
     if not candidate.gpu_code:
@@ -296,7 +288,7 @@ def _processor(candidate: Candidate, machine: Machine) -> Obstacle | None:
 
 def _without_gpu(subject: Subject, candidate: Candidate) -> Obstacle:
     if candidate.kind == "cpu":
-        return Obstacle(subject, f"{candidate.name} cannot use a GPU.", "run on the CPU")
+        return Obstacle(subject, f"{candidate.name} cannot use a GPU.")
     assert candidate.accelerator
     return Obstacle(subject, f"{candidate.name} is for {candidate.accelerator.name}.")
 

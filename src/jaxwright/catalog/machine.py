@@ -1,10 +1,12 @@
 """What someone has, and what their project asks for. Whatever is None was not stated, and rules nothing out."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
-from packaging.version import Version
+from packaging.version import InvalidVersion, Version
 
 from jaxwright.catalog.gpus import AmdGpu, GpuModel
 
@@ -12,18 +14,30 @@ ARM = "linux-arm"
 PLATFORM_NAMES = {"windows": "Windows", "linux": "Linux", ARM: "Linux on Arm"}
 
 
+class JaxPin(NamedTuple):
+    """A jax that goes with another release of jaxlib, as 0.4.8 does with 0.4.7."""
+
+    jax: Version
+    jaxlib: Version
+
+
 @dataclass(frozen=True)
 class Project:
     """A project's pins, without those of jaxlib and what belongs to it."""
 
-    # Where that differs from jaxlib's release, as jax 0.4.8 does from jaxlib 0.4.7.
-    jax: Version | None = None
+    jax_pin: JaxPin | None = None
     pythons: SpecifierSet = field(default_factory=SpecifierSet)
     # Every pin that may clash with what a release needs, whichever installer it is for.
     pins: tuple[Requirement, ...] = ()
     # The words that keep the pins, for each installer.
     pip_words: tuple[str, ...] = ()
     conda_words: tuple[str, ...] = ()
+    installer: str = "pip"
+
+    def jax_for(self, release: Version) -> Version:
+        if self.jax_pin and self.jax_pin.jaxlib == release:
+            return self.jax_pin.jax
+        return release
 
 
 NO_PROJECT = Project()
@@ -45,6 +59,8 @@ class Machine:
     # The jaxlib releases that are wanted.
     releases: SpecifierSet = field(default_factory=SpecifierSet)
     project: Project = NO_PROJECT
+    # cuda or rocm, for someone who wants one but names no GPU.
+    wants: str | None = None
 
     @property
     def wanted_kind(self) -> str:
@@ -53,12 +69,17 @@ class Machine:
             return "rocm"
         if self.gpu or self.driver or self.cuda or self.cudnn:
             return "cuda"
-        return "cpu"
+        return self.wants or "cpu"
 
     @property
     def named_releases(self) -> list[Version]:
         """Those that the wish for a release spells out, oldest first."""
         return sorted(Version(each.version.removesuffix(".*")) for each in self.releases)
+
+    def allows_python(self, python: Version) -> bool:
+        if self.python:
+            return python == self.python
+        return not self.project.pythons or overlap(self.project.pythons, SpecifierSet(f"=={python}.*"))
 
 
 def exactly(release: Version | None) -> SpecifierSet:
@@ -66,3 +87,14 @@ def exactly(release: Version | None) -> SpecifierSet:
     if release is None:
         return SpecifierSet()
     return SpecifierSet(f"=={release.base_version}")
+
+
+def overlap(first: SpecifierSet, second: SpecifierSet) -> bool:
+    """Whether any version meets both. If one does, so does one at or just above a bound of either."""
+    both = first & second
+    trials = [Version("0")]
+    for specifier in both:
+        with suppress(InvalidVersion):
+            bound = Version(specifier.version.removesuffix(".*"))
+            trials += [bound, Version(f"{bound.base_version}.0.0.1"), Version(f"{bound.base_version}.99999")]
+    return any(both.contains(trial, prereleases=True) for trial in trials)

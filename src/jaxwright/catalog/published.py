@@ -12,6 +12,7 @@ from jaxwright.catalog import install
 from jaxwright.catalog.accelerator import CPU, Accelerator, Cuda, of_tag
 from jaxwright.catalog.candidate import Candidate, Pin, Source
 from jaxwright.catalog.facts import facts
+from jaxwright.catalog.machine import Machine
 
 _IN_PACKAGE_INDEX = "released"
 _ON_OWN_PAGE = "released, on upstream's page"
@@ -58,6 +59,13 @@ def releases() -> tuple[Version, ...]:
     return tuple(sorted({*_in_package_index(), *(Version(paged.release) for paged in _on_pages())}))
 
 
+def jaxlib_for(jax: Version) -> Version:
+    """The same release, or the one before a release that only jax had."""
+    if str(jax) not in facts("releases")["jax-only"]:
+        return jax
+    return max(release for release in releases() if release < jax)
+
+
 def needs(release: Version) -> list[str]:
     """What a release asks of NumPy, SciPy and ml_dtypes, as far as that is known."""
     listed = _in_package_index().get(release)
@@ -84,6 +92,13 @@ def upstream_wheels(release: Version | None = None) -> tuple[Candidate, ...]:
     return tuple(wheels)
 
 
+def beyond_the_catalog(machine: Machine) -> Iterator[Candidate]:
+    """What upstream presumably has of the wanted releases that are newer than all known ones."""
+    for release in machine.named_releases:
+        if release > releases()[-1] and release in machine.releases:
+            yield from upstream_wheels(release)
+
+
 def upstream_wheel(
     release: Version, platform: str, accelerator: Accelerator, python: Version | None = None
 ) -> Candidate | None:
@@ -96,30 +111,37 @@ def upstream_wheel(
 
 
 def community_wheels() -> Iterator[Candidate]:
-    """One for each Python, since adopt is to fetch no more than is needed."""
     community = facts("elsewhere")["community"]
+    adopt = ("jaxwright", "adopt", "--from", community["page"])
     for tagged in msgspec.convert(community["wheels"], list[_Tagged]):
         release = Version(tagged.release)
-        for tag, accelerator in [*_cuda_by_tag(tagged).items(), ("cpu", CPU)]:
-            extra = install.CUDA_EXTRA if isinstance(accelerator, Cuda) else ""
-            for python in _versions(tagged.pythons):
-                narrowing = ("--jaxlib", tagged.release, "--python", str(python), "--platform", "windows")
-                yield Candidate(
-                    source=Source.ADOPT,
-                    name=f"jaxlib {release}+{tag}",
-                    release=release,
-                    platform="windows",
-                    pythons=(python,),
-                    accelerator=accelerator,
-                    status=f"built by {community['name']}",
-                    pins=(Pin("jaxlib", Version(f"{release}+{tag}"), extra),),
-                    gpu_code=tuple(tagged.gpus.split()),
-                    cpu_features=tagged.cpu_features,
-                    first_step=("jaxwright", "adopt", "--from", community["page"], *narrowing),
-                )
+        for_cpu = Candidate(
+            source=Source.ADOPT,
+            name=f"jaxlib {release}+cpu",
+            release=release,
+            platform="windows",
+            pythons=_versions(tagged.pythons),
+            accelerator=CPU,
+            status=f"built by {community['name']}",
+            pins=(Pin("jaxlib", Version(f"{release}+cpu")),),
+            cpu_features=tagged.cpu_features,
+            first_step=(*adopt, "--jaxlib", tagged.release, "--platform", "windows"),
+        )
+        yield for_cpu
+        for tag, cuda in _cuda_by_tag(tagged).items():
+            yield replace(
+                for_cpu,
+                name=f"jaxlib {release}+{tag}",
+                accelerator=cuda,
+                pins=(Pin("jaxlib", Version(f"{release}+{tag}"), install.CUDA_EXTRA),),
+                gpu_code=tuple(tagged.gpus.split()),
+            )
 
 
-def third_party_wheels() -> Iterator[Candidate]:
+def third_party_wheels(machine: Machine) -> Iterator[Candidate]:
+    """They have code for so few GPUs that they are no answer for someone who named none."""
+    if not machine.gpu:
+        return
     for entry in facts("elsewhere")["winjax"]:
         release = Version(entry["release"])
         yield Candidate(

@@ -1,0 +1,74 @@
+"""What a project's own file pins: a requirements file, pyproject.toml, or conda's environment file."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from jaxwright.advice.projects import conda, pyproject, requirements
+from jaxwright.advice.projects.lines import Lines
+from jaxwright.catalog import published
+from jaxwright.catalog.machine import JaxPin, Project, exactly
+from jaxwright.errors import InputError
+
+
+class Pinned(NamedTuple):
+    releases: SpecifierSet
+    project: Project
+    # What the commands do not repeat.
+    notes: list[str]
+
+
+def read(file: Path, platform: str, python: Version | None) -> Pinned:
+    """`platform` and `python` decide the markers."""
+    lines = Lines(platform, python)
+    installer = "pip"
+    if file.suffix.lower() == ".toml":
+        pyproject.read(file, lines)
+    elif file.suffix.lower() in (".yml", ".yaml"):
+        conda.read(file, lines)
+        installer = "conda"
+    else:
+        requirements.read(file, lines)
+
+    releases, jax_pin = _releases(lines.of("jax"), lines.of("jaxlib"), file)
+    project = Project(
+        jax_pin=jax_pin,
+        pythons=lines.pythons,
+        pins=tuple(lines.pins),
+        pip_words=tuple(lines.pip_words),
+        conda_words=(*lines.conda_packages, *lines.conda_channels),
+        installer=installer,
+    )
+    return Pinned(releases, project, lines.notes())
+
+
+def _releases(
+    of_jax: list[Requirement], of_jaxlib: list[Requirement], file: Path
+) -> tuple[SpecifierSet, JaxPin | None]:
+    jax_range, jaxlib_range = _joined(of_jax), _joined(of_jaxlib)
+    jax, jaxlib = _exact(jax_range), _exact(jaxlib_range)
+    if not jax:
+        return exactly(jaxlib) or jax_range & jaxlib_range, None
+    jaxlib = jaxlib or published.jaxlib_for(jax)
+    if jaxlib > jax:
+        raise InputError(
+            f"{file} pins jax {jax} and jaxlib {jaxlib}, but jax refuses a jaxlib that is newer than itself.",
+            "Pin both to one release.",
+        )
+    return exactly(jaxlib), JaxPin(jax, jaxlib)
+
+
+def _joined(pins: list[Requirement]) -> SpecifierSet:
+    """Without local tags, since which wheel of the release to take is the question."""
+    texts = [str(each).partition("+")[0].replace("===", "==") for pin in pins for each in pin.specifier]
+    return SpecifierSet(",".join(texts))
+
+
+def _exact(specifiers: SpecifierSet) -> Version | None:
+    for each in specifiers:
+        if each.operator == "==" and not each.version.endswith("*"):
+            return Version(each.version)
+    return None
