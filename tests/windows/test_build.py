@@ -8,7 +8,6 @@ import threading
 
 import pytest
 
-from jaxwright.system.files import shipped
 from tests.support.commands import wait_until, write_files
 from tests.support.servers import static
 from tests.support.upstream import Upstream
@@ -36,28 +35,35 @@ LIST_BEFORE, LIST_AFTER = (
 )
 
 
+# A recipe of the user's would name the wheel .patched, so the catalog itself is pointed at the local repositories.
+REPIN = """
+from jaxwright.catalog import recipes
+from jaxwright.catalog.facts import facts
+next(table for table in facts("releases")["recipe"] if table["version"] == "0.4.11").update({pins!r})
+facts("releases")["bazel"]["5.1.1"] = {bazel_sha256!r}
+ours = [(entry, fix) for entry, fix in recipes._series() if "patch" in entry]
+theirs = recipes.Fix("xla", "Mends the JIT.", recipes.Commit(recipes.Pin.at({pins[xla-repository]!r}, {fix!r})))
+recipes._series = lambda: [({{}}, theirs), *ours]
+"""
+
+
 @pytest.fixture
-def bazel(machine, folder):
-    """A test recipe over local repositories, with our real patch for 0.4.11, and Bazel on a local mirror."""
+def bazel(jaxwright, machine, folder):
+    """0.4.11's recipe over local repositories, with our real patch, and Bazel on a local mirror."""
     upstream = Upstream(folder / "github")
-    jax = upstream.commit("jax-ml/jax", {"build/BUILD": "", "WORKSPACE": ""})
-    xla = upstream.commit("openxla/xla", {TRITON: "\n" * 16 + LIST_BEFORE, "jit.cc": "crashes\n"})
-    fix = upstream.commit("openxla/xla", {"jit.cc": "mended\n"})
-    repositories = {
-        tree: (upstream.folder / name).as_uri() for tree, name in (("jax", "jax-ml/jax"), ("xla", "openxla/xla"))
+    pins = {
+        "jax": upstream.commit("jax-ml/jax", {"build/BUILD": "", "WORKSPACE": ""}),
+        "xla": upstream.commit("openxla/xla", {TRITON: "\n" * 16 + LIST_BEFORE, "jit.cc": "crashes\n"}),
+        "jax-repository": (upstream.folder / "jax-ml/jax").as_uri(),
+        "xla-repository": (upstream.folder / "openxla/xla").as_uri(),
     }
-    ours = windows_path(shipped("patches") / "0.4.11/triton-patch-list.patch")
-    fixes = [
-        {"tree": "xla", "why": "A.", "repository": repositories["xla"], "commit": fix},
-        {"tree": "xla", "why": "B.", "patch": ours},
-    ]
+    fix = upstream.commit("openxla/xla", {"jit.cc": "mended\n"})
     stand_in = Bazel({f"xla/{TRITON}": ("\n" * 16 + LIST_AFTER).encode(), "xla/jit.cc": b"mended\n"})
     program = machine.relay.program(stand_in)
+    jaxwright.before = REPIN.format(pins=pins, fix=fix, bazel_sha256=hashlib.sha256(program).hexdigest())
     write_files(folder / "mirror", {"bazelbuild/bazel/releases/download/5.1.1/bazel-5.1.1-windows-x86_64.exe": program})
     with static(folder / "mirror") as mirror:
-        recipe = {f"{tree}_repository": address for tree, address in repositories.items()}
-        recipe |= {"jax": jax, "xla": xla, "bazel_sha256": hashlib.sha256(program).hexdigest()}
-        (folder / "jaxwright.toml").write_text(upstream.settings("0.4.11", fixes, mirror, **recipe))
+        (folder / "jaxwright.toml").write_text(f"github-mirror = '{mirror}'")
         yield stand_in
 
 

@@ -105,9 +105,10 @@ def _check_cuda(cuda: Version, recipe: ClassicRecipe, others: list[ClassicRecipe
     usual = f"Use --cuda {' or '.join(map(str, recipe.cuda_lines.values()))}"
     if not _builds_with(recipe, cuda):
         suitable = [other for other in others if _builds_with(other, cuda)]
-        raise UnsupportedError(
-            f"jaxlib {recipe.version} does not build with CUDA {cuda}.", usual + or_another_release(recipe, suitable)
-        )
+        cause = f"jaxlib {recipe.version} does not build with CUDA {cuda}."
+        if floor := recipe.oldest_cuda.get(cuda.major):
+            cause += f" It needs {floor} or later."
+        raise UnsupportedError(cause, usual + or_another_release(recipe, suitable))
     if not is_bare(cuda) and cuda not in nvidia.toolkits():
         raise UnsupportedError(f"There is no CUDA {cuda}.", f"{usual}.")
 

@@ -13,7 +13,7 @@ from packaging.version import Version
 from jaxwright.errors import ToolchainError
 from jaxwright.system import process
 from jaxwright.toolchain import headers
-from jaxwright.toolchain.cuda import Cuda
+from jaxwright.toolchain.cuda import InstalledCuda
 from jaxwright.toolchain.layout import Layout, existing, tree
 
 # Bazel reads cl.exe's list of included files only in English, which VSLANG=1033 asks of this file.
@@ -107,7 +107,7 @@ def _faults(toolset: Toolset) -> Iterator[str]:
         yield "crashes on XLA's sources (jax-ml/jax#15907)"
 
 
-def _faults_with_cuda(toolset: Toolset, cuda: Cuda) -> Iterator[str]:
+def _faults_with_cuda(toolset: Toolset, cuda: InstalledCuda) -> Iterator[str]:
     """NVIDIA's headers refuse some compilers, and Microsoft's refuse some toolkits."""
     if host_config := cuda.header("crt/host_config.h"):
         accepted = headers.accepted_msvc(host_config)
@@ -121,7 +121,7 @@ def _faults_with_cuda(toolset: Toolset, cuda: Cuda) -> Iterator[str]:
             yield f"has a C++ library that needs CUDA {oldest} or later (STL1002)"
 
 
-def find_msvc(named: Path | None, cuda: Cuda | None) -> tuple[Toolset, str]:
+def find_msvc(named: Path | None, cuda: InstalledCuda | None) -> tuple[Toolset, str]:
     """The best toolset that runs, and the version that its cl.exe reports."""
     rejected = []
     remedy = _INSTALL_2019

@@ -40,6 +40,17 @@ def _define(header, name):
     return int(re.search(rf"#define {name} (\d+)", header.read_text())[1])
 
 
+def _options(rc):
+    found = []
+    for line in linux_path(rc).read_text().splitlines():
+        command, *words = shlex.split(line, comments=True) or [""]
+        if command == "build":
+            found += words
+        elif command == "try-import":
+            found += _options(*words)
+    return found
+
+
 class Bazel:
     def __init__(self, expected_files):
         """`expected_files` are contents that the sources must have, by path from the group."""
@@ -61,11 +72,7 @@ class Bazel:
         if self.instead and not is_canary:
             return self.instead(call)
         self.environments.append(call.env)
-        options = [
-            shlex.split(line)[1]
-            for line in linux_path(startup["--bazelrc"]).read_text().splitlines()
-            if line.startswith("build")
-        ]
+        options = _options(startup["--bazelrc"])
         variables = dict(option.split("=", 2)[1:] for option in options if option.startswith("--repo_env="))
         self._check_tools(call.env, variables, options)
         self._check_cuda(variables)
