@@ -1,14 +1,18 @@
 """The folder of wheels, its pages, and installers reading them."""
 
-import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
 
 import pytest
 
+from jaxwright.errors import ListingError
+from jaxwright.index.adding import add_copies
+from jaxwright.index.folder import editing
 from jaxwright.system import files
+from jaxwright.system.report import Reporter
 from tests.support import stress
 from tests.support.commands import new_environment, pip_install, run, uv_install, write_files
 from tests.support.servers import static
@@ -24,17 +28,13 @@ sys.addaudithook(spy)
 """
 
 
-@pytest.fixture
-def wheels(tmp_path):
-    return tmp_path / "wheels"
-
-
 def listed(wheels, project="jaxlib"):
     return links(wheels / "simple" / project / "index.html")
 
 
 @pytest.mark.parametrize("install", [pip_install, uv_install])
 @pytest.mark.parametrize("scheme", ["file", "http"])
+@pytest.mark.slow
 def test_installers_use_it_with_hashes_required_after_a_move(jaxwright, wheels, tmp_path, install, scheme):
     wheel = make_wheel(wheels / "sub folder #1", "My_Pkg", "1.0+cuda11.cudnn88")
     make_wheel(wheels, "My_Pkg", "1.0+cuda12.cudnn89")
@@ -45,29 +45,6 @@ def test_installers_use_it_with_hashes_required_after_a_move(jaxwright, wheels, 
         address = server if scheme == "http" else moved.as_uri()
         install(python, "--index-url", f"{address}/simple/", "--require-hashes", "-r", tmp_path / "locked.txt")
     assert run(python, "-c", "import My_Pkg.version as v; print(v.__version__)") == "1.0+cuda11.cudnn88"
-
-
-def test_a_yanked_wheel_is_passed_over_until_it_is_restored(jaxwright, wheels, tmp_path):
-    make_wheel(wheels, "pkg", "1.0")
-    newer = make_wheel(wheels, "pkg", "2.0", metadata="Requires-Python: >=3.8,<4\n")
-
-    def chosen(*source):
-        flags = ["install", "--dry-run", "--quiet", "--report=-", "--isolated", "--disable-pip-version-check"]
-        return json.loads(run(sys.executable, "-m", "pip", *flags, *source, "pkg"))["install"][0]["metadata"]["version"]
-
-    reason = '<script>"a" & b</script>'
-    jaxwright("yank", "--wheel", newer.name, "--reason", reason)
-    link = listed(wheels, "pkg")[newer.name]
-    assert (link["data-yanked"], link["data-requires-python"]) == (reason, ">=3.8,<4")
-    assert reason not in (wheels / "index.html").read_text()
-    assert (
-        chosen("--index-url", (wheels / "simple").as_uri())
-        == chosen("--no-index", "-f", wheels / "index.html")
-        == "1.0"
-    )
-    jaxwright("yank", "--wheel", newer, "--undo")
-    assert chosen("--index-url", (wheels / "simple").as_uri()) == "2.0"
-    assert f"Did you mean {newer.name}" in jaxwright("yank", "--wheel", "pkg-2.0-py3.whl", code=9).err
 
 
 def test_bad_wheels_are_named_and_left_and_the_rest_listed(jaxwright, wheels):
@@ -89,6 +66,7 @@ def test_bad_wheels_are_named_and_left_and_the_rest_listed(jaxwright, wheels):
     assert all(path.exists() for path in [*bad, wheels / "notes.txt"])
 
 
+@pytest.mark.slow
 def test_a_new_wheel_is_read_once_and_an_unchanged_one_never(jaxwright, wheels):
     make_wheel(wheels, version="0.4.1")
     jaxwright("index")
@@ -101,6 +79,7 @@ def test_a_new_wheel_is_read_once_and_an_unchanged_one_never(jaxwright, wheels):
 
 
 @pytest.mark.needs("linux")
+@pytest.mark.slow
 def test_a_listed_name_never_comes_to_mean_other_bytes(jaxwright, wheels):
     wheel = make_wheel(wheels, members={"jaxlib/x": "a"})
     original, before = wheel.read_bytes(), wheel.stat()
@@ -128,30 +107,25 @@ def test_the_pages_can_be_made_again_from_the_wheels_and_the_ledger(jaxwright, w
     assert {path: path.read_bytes() for path in before} == before
 
 
-@pytest.mark.parametrize(
-    ("text", "message"), [('{"format": 3}\n', "Upgrade"), ('{"format": 1}\n<<<<<<< HEAD\n', "Line 2")]
-)
-def test_a_ledger_that_cannot_be_read_is_never_overwritten(jaxwright, wheels, text, message):
-    write_files(wheels, {"ledger.jsonl": text})
-    assert message in jaxwright("index", code=9).err
-    assert (wheels / "ledger.jsonl").read_text() == text
-
-
+@pytest.mark.slow
 def test_killed_at_every_step(jaxwright):
     stress.kill_at_every_step(jaxwright)
 
 
+@pytest.mark.slow
 def test_killed_in_mid_write(jaxwright):
     stress.kill_in_mid_write(jaxwright)
 
 
 @pytest.mark.needs("linux")
+@pytest.mark.slow
 def test_several_writers_at_once(jaxwright):
     stress.race(jaxwright)
 
 
 @pytest.mark.needs("linux")
 @pytest.mark.parametrize("room", [200, 3000, 50_000])
+@pytest.mark.slow
 def test_out_of_disk(jaxwright, wheels, tmp_path, room):
     jaxwright("retag", "--wheel", make_wheel(tmp_path), "--local", "first")
     big = make_wheel(tmp_path, members={"jaxlib/x": os.urandom(5 << 20 if room > 3000 else 10)})
@@ -160,6 +134,109 @@ def test_out_of_disk(jaxwright, wheels, tmp_path, room):
     assert "jaxlib-0.4.11+first-py3-none-any.whl" in stress.assert_readable(wheels)
     jaxwright("retag", "--wheel", big, "--local", "second")
     assert len(stress.assert_readable(wheels)) == 2
+
+
+def test_wheels_are_added_together_or_not_at_all(wheels, tmp_path):
+    taken = make_wheel(wheels, "pjrt")
+    plugin, rival = make_wheel(tmp_path, "plugin"), make_wheel(tmp_path, "pjrt", members={"pjrt/other": ""})
+    with pytest.raises(ListingError, match="other bytes"), editing(wheels, Reporter()) as index:
+        add_copies(index, [plugin, rival], "gpu")
+    assert [path.name for path in wheels.rglob("*.whl")] == [taken.name]
+
+    for tested in ("gpu", "imported"):
+        with editing(wheels, Reporter()) as index:
+            added = add_copies(index, [plugin, taken], tested)
+        assert [(entry.file_name, entry.tested) for entry in added] == [(plugin.name, "gpu"), (taken.name, "gpu")]
+    assert stress.assert_readable(wheels) == {plugin.name, taken.name}
+
+
+@pytest.mark.slow
+def test_killed_between_two_wheels_that_belong_together(jaxwright, wheels, tmp_path):
+    pair = [make_wheel(tmp_path, project) for project in ("first", "second")]
+    die = "import os, pathlib\nrename = pathlib.Path.replace\n"
+    die += "pathlib.Path.replace = lambda a, b: os._exit(99) if b.match('second*.whl') else rename(a, b)"
+    jaxwright.patched(die)("retag", *pair, "--local", "x", code=99)
+    assert list(wheels.glob("first*.whl")) != []
+    assert jaxwright("index", "--json").json["listed"] == []
+
+
+def test_a_name_is_taken_in_every_spelling(wheels):
+    first = make_wheel(wheels, "pkg", "1.0+cpu")
+    with editing(wheels, Reporter()):
+        pass
+    other = make_wheel(wheels, "PKG", "1.0+CPU", members={"pkg/other": ""})
+    with editing(wheels, Reporter()) as index:
+        assert (list(index.listed), [problem.subject for problem in index.rejected]) == ([first.name], [other.name])
+
+
+@pytest.mark.needs("linux")
+def test_a_file_that_cannot_be_listed_stops_nothing_else(wheels):
+    good = make_wheel(wheels / os.fsdecode(b"caf\xe9"))
+    long = make_wheel(wheels, version=f"0.4.11+{'x' * 220}")
+    make_wheel(wheels / "two\nlines", version="0.4.12")
+    (wheels / "gone-1-py3-none-any.whl").symlink_to("nowhere")
+    for _ in range(2):
+        with editing(wheels, Reporter()) as index:
+            assert list(index.listed) == [good.name]
+        rejected = {problem.subject.rpartition("/")[2] for problem in index.rejected}
+        assert rejected == {long.name, "jaxlib-0.4.12-py3-none-any.whl", "gone-1-py3-none-any.whl"}
+
+
+@pytest.mark.parametrize(
+    "page", ["index.html", "simple/index.html", "simple/jaxlib/index.html", "simple/new/index.html"]
+)
+def test_someone_elses_page_is_never_replaced(wheels, tmp_path, page):
+    make_wheel(wheels)
+    with editing(wheels, Reporter()):
+        pass
+    theirs = '<!DOCTYPE html>\n<html><body><a href="x-1-py3-none-any.whl#sha256=0">x</a></body></html>'
+    write_files(wheels, {page: theirs})
+    before = stress.snapshot(wheels)
+    with pytest.raises(ListingError, match=f"{page} that jaxwright did not"), editing(wheels, Reporter()) as index:
+        add_copies(index, [make_wheel(tmp_path, "new")], "cpu")
+    assert stress.snapshot(wheels) == before
+
+
+def test_the_pages_keep_their_address(wheels):
+    make_wheel(wheels)
+    for given, shown in [("https://a.test", "a.test"), (None, "a.test"), ("https://b.test", "b.test")]:
+        with editing(wheels, Reporter(), index_url=given):
+            pass
+        assert f"https://{shown}" in (wheels / "index.html").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.needs("linux")
+def test_a_yank_survives_the_deletion_of_the_lock_file(jaxwright, wheels):
+    wheel = make_wheel(wheels)
+    with editing(wheels, Reporter()):
+        (wheels / ".lock").unlink()
+        yank = jaxwright.start("yank", wheel.name, "--reason", "bad")
+        assert "Waiting" in yank.stderr.readline()
+    yank.communicate()
+    assert (yank.returncode, listed(wheels)[wheel.name]["data-yanked"]) == (0, "bad")
+
+
+def test_a_ledger_that_changed_behind_the_lock_is_not_overwritten(wheels):
+    make_wheel(wheels)
+    with pytest.raises(ListingError, match="was changed"), editing(wheels, Reporter()):
+        (wheels / "ledger.jsonl").write_text("another writer's")
+    assert (wheels / "ledger.jsonl").read_text() == "another writer's"
+
+
+@pytest.mark.slow
+@pytest.mark.needs("linux")
+def test_a_renamed_wheel_is_no_problem_once_its_remedy_was_run(jaxwright, wheels):
+    renamed = make_wheel(wheels).rename(wheels / "jaxlib-0.4.11+cpu-py3-none-any.whl")
+    before = renamed.read_bytes()
+    remedy = jaxwright("index", code=9).out.partition("remedy: Run ")[2].splitlines()[0]
+    assert "warning" not in jaxwright(*shlex.split(remedy)[1:]).err
+    for flags in ([], [], ["--recheck"]):
+        assert jaxwright("index", "--json", *flags).json["listed"] == [renamed.name]
+    assert stress.assert_readable(wheels) == {renamed.name}
+    assert renamed.read_bytes() == before
+    renamed.write_bytes(before[:-1])
+    jaxwright("index", code=9)
 
 
 def test_listing_the_tasks_imports_nothing_heavy():

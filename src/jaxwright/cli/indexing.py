@@ -12,7 +12,7 @@ def editing_index(settings: Settings, reporter: Reporter, recheck: bool = False)
     def find_cuobjdump() -> Path | None:
         from jaxwright.toolchain import cuda
 
-        return cuda.find_cuobjdump(settings)
+        return cuda.find_cuobjdump(settings.search)
 
     return editing(
         settings.wheels, reporter, index_url=settings.index_url, find_cuobjdump=find_cuobjdump, recheck=recheck
@@ -22,4 +22,4 @@ def editing_index(settings: Settings, reporter: Reporter, recheck: bool = False)
 def rclone_for(settings: Settings) -> Path:
     from jaxwright.toolchain.rclone import get_rclone
 
-    return get_rclone(settings)
+    return get_rclone(settings.search.root, settings.mirrors.conda)

@@ -98,6 +98,20 @@ def show_undone(index: Index, entries: list[Entry], terminal: Terminal) -> None:
 
 
 def _show_what_follows(index: Index, entries: list[Entry], terminal: Terminal) -> None:
+    """What withdrawing these does to the wheels around them."""
+    offered = [entry for entry in index.listed.values() if not entry.is_withdrawn]
+    successors = []
     for entry in entries:
         if entry.clash:
             terminal.out(f"The host's {entry.file_name} is another runner's build, and stays as it is.")
+        elif later := ledger.successor(entry, offered):
+            successors.append(later)
+        elif earlier := ledger.predecessor(entry, offered):
+            terminal.warn(f"The pin of {entry.file_name} now installs the earlier build {earlier.file_name}.")
+        elif entry.name.role == "pjrt":
+            for plugin in (other for other in offered if entry.name.goes_with(other.name)):
+                terminal.warn(f"{plugin.file_name} requires {entry.file_name}, and is still offered.")
+    if successors:
+        from jaxwright.cli.replacements import show_replacements
+
+        show_replacements(successors, index.ledger.values(), index.address, terminal.out)

@@ -1,5 +1,8 @@
 """What publish prints."""
 
+from pathlib import Path
+
+from jaxwright.cli.replacements import show_replacements
 from jaxwright.cli.terminal import Terminal
 from jaxwright.errors import PublishError
 from jaxwright.index import publishing
@@ -58,6 +61,8 @@ def show_done(changes: Changes, terminal: Terminal) -> None:
     for path in changes.to_delete:
         terminal.out(f"Deleted: {path}")
     terminal.out(f"Wheels published: {len(changes.new)} new, {len(changes.on_pages)} in all.")
+    if index_url := changes.addresses.index_url:
+        show_replacements(changes.new, [*changes.known.values(), *changes.new], index_url, terminal.out)
 
 
 def judge(index: Index, changes: Changes, address: Address, terminal: Terminal) -> None:
@@ -76,9 +81,8 @@ def judge(index: Index, changes: Changes, address: Address, terminal: Terminal) 
         remedies += _for_faults(faults, index, address)
 
     if clashing := publishing.unsettled_clashes(index, changes):
-        causes += ["The host has these names with other bytes, or another publisher began to send them:"]
-        causes += [entry.file_name for entry in clashing]
-        remedies += _for_clashes(clashing, index)
+        causes += [_clash_in_words(entry, changes.clashes[entry.file_name]) for entry in clashing]
+        remedies += _for_clashes(clashing, changes.clashes, index)
 
     if causes:
         raise PublishError("\n".join(causes), "\n".join(remedies))
@@ -102,15 +106,28 @@ def _for_faults(faults: list[Fault], index: Index, address: Address) -> list[str
     return [advice, "Set JAXWRIGHT_PUBLISH_TO to the host, and run", task_line(index.folder, "remove", *words)]
 
 
-def _for_clashes(entries: list[Entry], index: Index) -> list[str]:
+def _clash_in_words(ours: Entry, theirs: Entry) -> str:
+    if theirs.name.build_number < ours.name.build_number:
+        return f"{ours.file_name} would replace the host's {theirs.file_name}, but does not run wherever that does."
+    if not theirs.size:
+        return f"The host has {ours.file_name} with other bytes, or another publisher began to send it."
+    return f"The host has {ours.file_name} with other bytes, and keeps its own."
+
+
+def _for_clashes(entries: list[Entry], hosted: dict[str, Entry], index: Index) -> list[str]:
     words = [word for entry in entries for word in ("--wheel", entry.file_name)]
     lines = ["To keep the host's, and set ours aside:", task_line(index.folder, "remove", *words)]
-    tagged = [entry for entry in entries if entry.name.version.local]
-    if tagged:
+
+    # retag takes a plugin only with its pjrt, so all that share a local tag go in one command.
+    by_tag: dict[str, list[str | Path]] = {}
+    for entry in entries:
+        local = entry.name.version.local
+        if local and publishing.can_replace(entry, hosted[entry.file_name]):
+            by_tag.setdefault(local, []).extend(["--wheel", index.folder / entry.path])
+    if by_tag:
         lines.append("To replace the host's with ours, under the next build tag, run this and publish again:")
-    for entry in tagged:
-        file, local = index.folder / entry.path, str(entry.name.version.local)
-        lines.append(task_line(index.folder, "retag", "--wheel", file, "--local", local, "--rebuild"))
+    for local, files in by_tag.items():
+        lines.append(task_line(index.folder, "retag", *files, "--local", local, "--rebuild"))
     return [*lines, "To have both, first give ours a name of its own with retag --local LABEL."]
 
 

@@ -1,16 +1,20 @@
 """Puts wheels into the index, as they are or retagged."""
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from msgspec import structs
 
+from jaxwright.errors import ListingError
 from jaxwright.index.checking import Checked, check, described, gpu_reader
 from jaxwright.index.folder import Index
-from jaxwright.index.ledger import Entry, builds_of
+from jaxwright.index.ledger import Entry, builds_of, further
+from jaxwright.index.reach import Reach, shortfalls
 from jaxwright.system import files
+from jaxwright.system.background import Ahead
 from jaxwright.wheel.provenance import Origin
 from jaxwright.wheel.reader import Wheel, open_wheel
 from jaxwright.wheel.retag import Changes, new_name, retag
@@ -21,14 +25,6 @@ def add_copies(index: Index, wheels: Sequence[Path], tested: str) -> list[Entry]
     with ExitStack() as stack:
         copies = [stack.enter_context(copied(index, wheel)) for wheel in wheels]
         return index.add(copies, tested)
-
-
-def add_copy(index: Index, wheel: Path, tested: str) -> Entry:
-    return add_copies(index, [wheel], tested)[0]
-
-
-def add_retagged(index: Index, wheel: Wheel, changes: Changes, rebuild: bool) -> Entry:
-    return add_all_retagged(index, [(wheel, changes)], rebuild)[0]
 
 
 def add_all_retagged(index: Index, wheels: Sequence[tuple[Wheel, Changes]], rebuild: bool) -> list[Entry]:
@@ -51,17 +47,31 @@ def _next_build(index: Index, wheel: Wheel, changes: Changes, rebuild: bool) -> 
     with retagged(index, wheel, replace(changes, build=latest.name.build_number)) as result:
         alike = [build for build in builds if _is_alike(build, result.entry)]
         # A repeated command finds its own earlier result, and lists nothing new.
-        if latest in alike and index.listed.get(latest.file_name) == latest and not latest.is_withdrawn:
+        if latest in alike and latest == index.listed.get(latest.file_name) and not latest.is_withdrawn:
             yield result._replace(entry=latest)
             return
         # Under the next build tag, a bad wheel would be offered again.
         for build in alike:
             index.refuse_withdrawn(build)
-        if not rebuild or result.entry.sha256 == latest.sha256:
+        if result.entry.sha256 == latest.sha256:
             yield result
             return
+        _refuse_to_replace(latest, result.entry, rebuild)
+
     with retagged(index, wheel, replace(changes, build=latest.name.build_number + 1)) as result:
-        yield result
+        # What it installs has been tested already.
+        tested = functools.reduce(further, (build.tested for build in alike), result.entry.tested)
+        yield result._replace(entry=structs.replace(result.entry, tested=tested))
+
+
+def _refuse_to_replace(latest: Entry, new: Entry, rebuild: bool) -> None:
+    taken = f"{latest.file_name} was listed with other bytes, and lock files may hold that hash ({latest.sha256})."
+    beside = "Give --local a label of your choice, to list this wheel beside it."
+    if narrower := shortfalls(Reach.of_entry(new), Reach.of_entry(latest)):
+        why = f"This wheel cannot replace it, since it would not run wherever that one runs: {'; '.join(narrower)}."
+        raise ListingError(f"{taken}\n{why}", beside)
+    if not rebuild:
+        raise ListingError(taken, f"{beside}\nOr add --rebuild to replace it for everyone, under the next build tag.")
 
 
 def _is_alike(first: Entry, second: Entry) -> bool:
@@ -86,9 +96,21 @@ def retagged(index: Index, wheel: Wheel, changes: Changes) -> Iterator[Checked]:
     """As `copied`, with the changes made."""
     name = new_name(wheel, changes)
     with files.scratch(index.folder) as copy:
-        with gpu_reader(wheel, name, index.find_cuobjdump) as reader:
+        with gpu_reader(wheel, name, index.find_cuobjdump) as reader, _origin_of(wheel, changes) as origin:
             with files.writing(copy) as output:
                 made = retag(wheel, changes, output, reader.folder)
             with open_wheel(copy) as result:
                 checked = described(result, str(name), made.sha256, made.binaries, reader)
-        yield checked
+            entry = structs.replace(checked.entry, origin=origin())
+        yield checked._replace(entry=entry)
+
+
+@contextmanager
+def _origin_of(wheel: Wheel, changes: Changes) -> Iterator[Callable[[], Origin]]:
+    """A wheel that needs no mending gets no origin inside it, so its file is hashed for the ledger meanwhile."""
+    provenance = changes.provenance or wheel.provenance
+    if stated := provenance and provenance.origin:
+        yield lambda: stated
+        return
+    with Ahead(map(files.sha256, [wheel.path])) as hashed:
+        yield lambda: Origin("retagged", str(wheel.true_name), next(hashed.rest()))

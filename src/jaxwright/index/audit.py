@@ -45,9 +45,8 @@ def files_of(entries: Iterable[Entry]) -> list[Expected]:
     expected = []
     for entry in entries:
         expected.append(Expected(entry, "", entry.size, entry.sha256, entry.checksums))
-        expected.append(
-            Expected(entry, ".metadata", entry.metadata_size, entry.metadata_sha256, entry.metadata_checksums)
-        )
+        if sha256 := entry.metadata_sha256:
+            expected.append(Expected(entry, ".metadata", entry.metadata_size, sha256, entry.metadata_checksums))
     return expected
 
 

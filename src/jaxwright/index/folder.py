@@ -13,15 +13,11 @@ from jaxwright.errors import JaxwrightError, ListingError, Problem
 from jaxwright.index import ledger, pages, recovery, scanning, storage
 from jaxwright.index.checking import Checked, FindCuobjdump
 from jaxwright.index.ledger import Entry, Ledger
-from jaxwright.index.ledger import builds_of as versions_of
 from jaxwright.index.locking import locked
 from jaxwright.index.remedies import task_line
 from jaxwright.index.scanning import Stamp
-from jaxwright.settings import Settings
 from jaxwright.system import files, schema
 from jaxwright.system.report import Reporter
-
-__all__ = ["REMOVED", "Index", "editing", "previewing", "versions_of"]
 
 # Where a removed wheel's file waits until the user deletes it.
 REMOVED = ".removed"
@@ -63,6 +59,11 @@ class Index:
         if loaded.recovered and not loaded.records:
             count = len(loaded.recovered)
             reporter.warn(f"The ledger was lost, cut or edited. Wheels recovered from the other files there: {count}.")
+
+    @property
+    def address(self) -> str:
+        """As an installer is to be told of it."""
+        return self.addresses.index_url or self.folder.as_uri()
 
     # Bringing it up to date
 
@@ -134,7 +135,7 @@ class Index:
         if known := self.ledger.get(entry.file_name):
             entry = replace(ledger.merged(entry, known), mends=known.mends, clash=known.clash)
         else:
-            entry = replace(entry, listed_time=round(time.time()))
+            entry = replace(entry, listed_time=time.time() // 1)
         self._unwritten_metadata[entry.metadata_path] = checked.metadata
         self._list(entry, stamp)
 
@@ -163,8 +164,7 @@ class Index:
         if known and known.sha256 != entry.sha256:
             raise ListingError(
                 f"{known.file_name} was listed with other bytes, and lock files may hold that hash ({known.sha256}).",
-                "Give this one a name of its own, with retag --local LABEL. "
-                "Only if it is to replace the listed one on every machine, retag it with --rebuild.",
+                "Put the listed file back. retag --local LABEL gives this one a name of its own.",
             )
 
     def _refuse_foreign_page(self, entry: Entry) -> None:
@@ -219,7 +219,7 @@ class Index:
 
         for path, wheel in places.items():
             self._accept(wheel, path, Stamp.of(self.folder / path))
-        added = [self._tested(wheel.entry.file_name, tested) for wheel in wheels]
+        added = [self._tested(wheel.entry.file_name, ledger.further(tested, wheel.entry.tested)) for wheel in wheels]
         if together:
             self._save_ledger()
             (self.folder / _ADDING).unlink()
@@ -325,7 +325,7 @@ class Index:
 
 @contextmanager
 def editing(
-    folder: Path | Settings,
+    folder: Path,
     reporter: Reporter,
     *,
     index_url: str | None = None,
@@ -336,12 +336,6 @@ def editing(
 
     Without `index_url`, the pages keep the one that they had.
     """
-    if not isinstance(folder, Path):
-        from jaxwright.toolchain import cuda
-
-        settings = folder
-        folder, index_url = settings.wheels, settings.index_url
-        find_cuobjdump = lambda: cuda.find_cuobjdump(settings)  # noqa: E731
     # Before the lock, so that someone else's folder is left without a trace.
     pages.refuse_foreign(folder, (), str(folder))
     with locked(folder, reporter):

@@ -12,6 +12,7 @@ from packaging.version import Version
 from jaxwright.catalog.accelerator import CPU, Accelerator, Cuda, Rocm
 from jaxwright.catalog.fit import Offer, python_of
 from jaxwright.catalog.install import CUDA_EXTRA, Installable
+from jaxwright.catalog.localtag import CpuFeatures
 from jaxwright.wheel.names import WheelName, parse_name
 from jaxwright.wheel.provenance import GpuText, Inputs, Origin, Sha256, VersionText
 
@@ -58,7 +59,7 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True):
     # 0 in an entry that was recovered from the pages, until its file is read.
     size: _Size
     sha256: Sha256
-    metadata_sha256: Sha256
+    metadata_sha256: Sha256 | None
 
     # What the wheel says of itself.
     requires_python: str | None = None
@@ -67,6 +68,8 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True):
     inputs: Inputs | None = None
     origin: Origin | None = None
     computes_on: StoredAccelerator | None = None
+    # As its provenance or its own guard says, which may be more than its tag does.
+    cpu_features: CpuFeatures | None = None
     extras: tuple[str, ...] = ()
     has_dll_finder: bool = False
     metadata_size: _Size = 0
@@ -77,9 +80,9 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True):
     listed_time: _Time | None = None
     tested: str = "untested"
     yanked: _Reason | None = None
-    yank_time: _Time = 0
+    yank_time: _Time = 0.0
     removed: bool = False
-    removal_time: _Time = 0
+    removal_time: _Time = 0.0
 
     # Only in an index: the unlisted files in its folder that this wheel is the mended copy of.
     mends: tuple[Sha256, ...] = ()
@@ -113,6 +116,12 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True):
     def accelerator(self) -> Accelerator | None:
         """As exact as it is known, which may be more than the name says."""
         return self.computes_on.value if self.computes_on else None
+
+    @property
+    def needed_cpu_features(self) -> CpuFeatures:
+        if self.inputs:
+            return self.inputs.cpu_features
+        return self.cpu_features or self.name.local_tag.cpu_features
 
     @property
     def has_cuda_extra(self) -> bool:
@@ -234,12 +243,6 @@ def _text(version: Version | None) -> str | None:
 
 def _version(text: str | None) -> Version | None:
     return Version(text) if text else None
-
-
-def read(path: Path) -> dict[str, Entry]:
-    from jaxwright.index import view
-
-    return view.read(path.parent).entries
 
 
 def present(folder: Path) -> dict[str, Entry]:

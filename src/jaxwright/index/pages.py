@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote
 
 from jaxwright.errors import ListingError
 from jaxwright.index import picker, storage
-from jaxwright.index.ledger import TESTED, Addresses, Entry
+from jaxwright.index.ledger import Addresses, Entry
 from jaxwright.system import files, schema
 from jaxwright.system.templates import render
 
@@ -70,16 +70,9 @@ def hosted_apart(entry: Entry, addresses: Addresses) -> str | None:
     return addresses.elsewhere.get(entry.file_name, usual)
 
 
-def release_notes(entries: list[Entry]) -> str:
-    return render("index/notes.md.j2", entries=sorted(entries, key=lambda entry: entry.file_name), tested=TESTED)
-
-
 def entries_in(folder: Path) -> Iterator[Entry]:
     """As much as our pages say of each wheel: its name, its hashes and any yank."""
-    for page in [*sorted(folder.glob(EACH_PROJECT)), folder / HOME]:
-        text = _text(page)
-        if not _is_ours(text):
-            continue
+    for page, text in _our_pages(folder):
         for anchor in _WHEEL_LINK.findall(text):
             attributes = {name: html.unescape(value) for name, value in re.findall(r'([\w-]+)="([^"]*)"', anchor)}
             try:
@@ -90,14 +83,19 @@ def entries_in(folder: Path) -> Iterator[Entry]:
 
 
 def addresses_in(folder: Path) -> Addresses:
-    """Format 1 kept them nowhere but in the home page. It let a query through, which may be a secret."""
-    text = _text(folder / HOME)
-    if not _is_ours(text):
-        return Addresses()
-    text = html.unescape(text)
+    """Format 1 kept them nowhere but in the pages. It let a query through, which may be a secret and is left out."""
+    text = html.unescape("".join(text for _, text in _our_pages(folder)))
     index_url = re.search(r"""--extra-index-url ["']?(\w+://[^"<?@\n]*?)/simple/""", text)
     wheels_url = re.search(r'<a href="(\w+://[^"?]*)[^"]*/[^/"]*#sha256=', text)
     return Addresses(index_url and index_url[1], wheels_url and wheels_url[1])
+
+
+def _our_pages(folder: Path) -> Iterator[tuple[Path, str]]:
+    """Each with its text. The home page says less of a wheel, and so comes last."""
+    for page in [*sorted(folder.glob(EACH_PROJECT)), folder / HOME]:
+        text = _text(page)
+        if _is_ours(text):
+            yield page, text
 
 
 def _entry(attributes: dict[str, str], written: float) -> Entry:
@@ -109,7 +107,7 @@ def _entry(attributes: dict[str, str], written: float) -> Entry:
         "path": unquote(path, errors="surrogateescape"),
         "size": 0,
         "sha256": sha256,
-        "metadata_sha256": attributes.get("data-core-metadata", "").removeprefix("sha256="),
+        "metadata_sha256": attributes.get("data-core-metadata", "").removeprefix("sha256=") or None,
         "requires_python": attributes.get("data-requires-python"),
     }
     if "data-yanked" in attributes:

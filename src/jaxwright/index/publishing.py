@@ -15,6 +15,7 @@ from jaxwright.index.audit import Fault
 from jaxwright.index.folder import Index
 from jaxwright.index.host import Host, Listing
 from jaxwright.index.ledger import Addresses, Entry, Ledger
+from jaxwright.index.reach import Reach, shortfalls
 from jaxwright.system import files
 from jaxwright.system.report import Reporter
 
@@ -62,11 +63,25 @@ def compare(index: Index, host: Host, hosted: recovery.Loaded, given: Addresses,
         else:
             changes.clashes[name] = ledger.builds_of(ours.name, theirs.values())[-1]
 
+    _hold_back_narrower(changes)
     if not changes.addresses.wheels_url:
         _compare_files(index, host, changes, verify)
     elif verify:
         changes.unmended = audit.faults_apart(audit.files_of(changes.on_pages), changes.addresses)
     return changes
+
+
+def _hold_back_narrower(changes: Changes) -> None:
+    """A rebuild of ours takes the place of another runner's wheel too, which it was never compared with."""
+    for entry in [entry for entry in changes.new if entry.name.build]:
+        hosted = ledger.predecessor(entry, changes.known.values())
+        if hosted and not hosted.is_withdrawn and not can_replace(entry, hosted):
+            changes.new.remove(entry)
+            changes.clashes[entry.file_name] = hosted
+
+
+def can_replace(ours: Entry, hosted: Entry) -> bool:
+    return not shortfalls(Reach.of_entry(ours), Reach.of_entry(hosted))
 
 
 def _addresses(given: Addresses, had: Addresses) -> Addresses:
@@ -119,7 +134,7 @@ def _look_for_unrecorded(host: Host, listing: Listing, changes: Changes) -> None
 def _give_way(changes: Changes, entry: Entry, sha256: str) -> None:
     """To a wheel of which only the hash is known."""
     changes.new.remove(entry)
-    changes.clashes[entry.file_name] = storage.with_derived_facts(Entry(entry.path, 0, sha256, sha256))
+    changes.clashes[entry.file_name] = storage.with_derived_facts(Entry(entry.path, 0, sha256, None))
 
 
 def _add_checksums(index: Index, host: Host, changes: Changes) -> None:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from jaxwright.catalog.install import command_line
+from jaxwright.catalog.shell import command_line
 from jaxwright.settings import HOST_PLATFORM
 
 

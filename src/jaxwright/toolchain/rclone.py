@@ -6,21 +6,21 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from jaxwright.settings import HOST_PLATFORM, Settings
 from jaxwright.system import process
+from jaxwright.system.address import Address
+from jaxwright.system.root import Root
 from jaxwright.toolchain import conda
-from jaxwright.toolchain.host import EXE, claim_root
+from jaxwright.toolchain.host import EXE
 
 # Older ones cannot give each upload a temporary name of its own.
 _OLDEST = Version("1.65")
 
 
-def get_rclone(settings: Settings) -> Path:
+def get_rclone(root: Root, channel: Address) -> Path:
     if on_path := shutil.which("rclone"):
         said = re.search(r"v(\d+\.\d+)", process.run([on_path, "version"], timeout=30).stdout)
         if said and Version(said[1]) >= _OLDEST:
             return Path(on_path)
-    prefix = conda.install(
-        f"rclone >={_OLDEST}", claim_root(settings.short_root(HOST_PLATFORM)) / "tools" / "rclone", settings
-    )
+    # The folder is named after the floor, so that one installed for an older floor is not taken.
+    prefix = conda.install(f"rclone >={_OLDEST}", f"rclone-from-{_OLDEST}", root.claim(), channel)
     return next(prefix.rglob(f"bin/rclone{EXE}"))

@@ -29,10 +29,11 @@ def publish(
     """Copy the index to its host, and mend what is damaged there. With --dry, only show what would be sent."""
     from jaxwright.cli import publications
     from jaxwright.cli.indexing import editing_index, rclone_for
-    from jaxwright.index import pages, publishing
+    from jaxwright.index import publishing
     from jaxwright.index.folder import previewing
     from jaxwright.index.host import reaching
     from jaxwright.index.ledger import Addresses
+    from jaxwright.index.notes import release_notes
     from jaxwright.system import files
 
     address = to or settings.publish_to
@@ -74,7 +75,7 @@ def publish(
         with editing_index(settings, terminal) as index:
             index.note_clashes(changes.clashes)
     if not dry and notes:
-        files.write(notes, pages.release_notes(changes.on_pages))
+        files.write(notes, release_notes(changes.on_pages))
     publications.judge(index, changes, address, terminal)
 
 
