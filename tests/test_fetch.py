@@ -51,6 +51,7 @@ def test_nothing_is_requested_before_the_licence_is_accepted(fetch, site, tmp_pa
 
 
 @pytest.mark.parametrize("flat", [False, True])
+@pytest.mark.slow
 def test_both_shapes_of_manifest_side_by_side_and_then_offline(fetch, site, nvcc, tmp_path, flat):
     site.offer("windows", "11.8.0", {"bin/nvcc.exe": BIG}, {"include/cudnn.h": b"8.8"}, flat)
     site.barrier = barrier = threading.Barrier(2)
@@ -80,6 +81,7 @@ def test_dropped_connections_resume(fetch, site, nvcc):
     assert all(ranges[1:])
 
 
+@pytest.mark.slow
 def test_a_server_that_ignores_range_is_given_up_on_and_then_started_over_with(fetch, site, nvcc):
     site.drop_after, site.ignores_range = 70_000, True
     assert "could not be downloaded" in fetch(code=5).err
@@ -88,6 +90,7 @@ def test_a_server_that_ignores_range_is_given_up_on_and_then_started_over_with(f
     assert nvcc.read_bytes() == BIG
 
 
+@pytest.mark.slow
 def test_wrong_bytes_are_never_used(fetch, site, nvcc, tmp_path):
     site.wrong_times = 999
     assert "its sha256 is" in fetch(code=5).err
@@ -101,6 +104,7 @@ def test_wrong_bytes_are_never_used(fetch, site, nvcc, tmp_path):
     assert nvcc.read_bytes() == BIG
 
 
+@pytest.mark.slow
 def test_a_page_in_place_of_the_manifest_is_not_kept(fetch, site):
     path = "/compute/cuda/redist/redistrib_11.8.0.json"
     real, site.files[path] = site.files[path], b"<html>Sign in</html>"
@@ -169,6 +173,7 @@ def test_a_proxy_is_used(fetch, site):
         ("linux", {"link": ("../..",), "link/escaped": b""}),
     ],
 )
+@pytest.mark.slow
 def test_an_archive_cannot_write_outside_its_folder(fetch, site, tmp_path, platform, contents):
     site.offer(platform, "11.8.0", contents, {})
     assert "cannot be unpacked" in fetch(platform=platform, code=5).err
@@ -176,6 +181,7 @@ def test_an_archive_cannot_write_outside_its_folder(fetch, site, tmp_path, platf
 
 
 @pytest.mark.needs("linux", "g++")
+@pytest.mark.slow
 def test_build_then_finds_what_was_fetched(fetch, site, builder, shared_root):
     def contents(root, *folders):
         found = [path for folder in folders for path in (root / folder).rglob("*") if path.is_file()]

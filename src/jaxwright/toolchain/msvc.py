@@ -87,7 +87,7 @@ def _installs() -> list[Path]:
         return []
 
 
-def _toolsets(named: Path | None) -> list[Toolset]:
+def toolsets(named: Path | None) -> list[Toolset]:
     """2019's toolsets first, since they have the track record; then the newest."""
     patterns = ["", "VC/Tools/MSVC/*", "Tools/MSVC/*"]
     starts = [named] if named else _installs()
@@ -125,7 +125,7 @@ def find_msvc(named: Path | None, cuda: InstalledCuda | None) -> tuple[Toolset, 
     """The best toolset that runs, and the version that its cl.exe reports."""
     rejected = []
     remedy = _INSTALL_2019
-    for toolset in _toolsets(named):
+    for toolset in toolsets(named):
         faults = list(_faults(toolset))
         if cuda:
             faults += _faults_with_cuda(toolset, cuda)
