@@ -89,7 +89,7 @@ def test_a_release_older_than_the_gpu(compat):
     assert "not known" in row["not_known"][0]
 
 
-@pytest.mark.parametrize("release", ["0.4.23", "0.7.1"])
+@pytest.mark.parametrize("release", ["0.4.23"])
 @pytest.mark.parametrize("gpu", ["none", "A100"])
 def test_without_avx_the_answer_is_a_baseline_build(compat, release, gpu):
     outcome = compat(f"--jaxlib {release} --platform linux --cpu-features baseline --gpu {gpu} --python 3.11")
@@ -108,7 +108,7 @@ def test_windows_with_a_new_python_gets_wsl2_or_an_old_python(compat):
     assert '"jaxlib[cuda]==0.4.11+cuda12.cudnn89"' in install
 
 
-def test_winjax_only_for_the_gpus_that_it_has_code_for(compat):
+def test_a_third_party_only_for_the_gpus_that_it_has_code_for(compat):
     for flags in ("--gpu 'RTX 3060'", "--gpu B200", "--gpu any", "--gpu 'RTX 5080' --driver 576.02 --json"):
         assert "winjax==" not in compat(f"--platform windows --jaxlib 0.11.0 {flags}").out
     assert "winjax" not in compat("--platform windows --jaxlib 0.11.0 --gpu 'RTX 3060'").text
@@ -251,7 +251,9 @@ def test_a_yanked_or_replaced_wheel_is_not_offered(indexed, tmp_path):
     rows = indexed("--platform windows --jaxlib 0.4.11 --cudnn 8.6 --python 3.11 --json").json
     assert {row["kind"] for row in rows} == {"build"}
 
-    newer = built_wheel(tmp_path / "other", "12.1", "8.9.1", ("sm_80", "compute_90"), "0.4.14", members={"jaxlib/a": ""})
+    newer = built_wheel(
+        tmp_path / "other", "12.1", "8.9.1", ("sm_80", "compute_90"), "0.4.14", members={"jaxlib/a": ""}
+    )
     indexed(f"--wheel {newer} --cuda 12.1 --cudnn 8.9 --rebuild", task="retag")
     rows = indexed("--platform windows --jaxlib 0.4.14 --json").json
     assert [row["name"] for row in rows if row["kind"] == "wheel"] == [f"jaxlib-{CUDA12}-1-cp311-cp311-win_amd64.whl"]

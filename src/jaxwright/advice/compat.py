@@ -13,7 +13,7 @@ from packaging.version import Version
 from jaxwright.catalog import published, versions
 from jaxwright.catalog.gpus import NvidiaGpu, parse_gpu
 from jaxwright.catalog.localtag import CPU_FEATURES
-from jaxwright.catalog.machine import ARM, JaxPin, Machine, exactly
+from jaxwright.catalog.machine import ARM, JaxPin, Machine, driver_text, exactly
 from jaxwright.errors import JaxwrightError
 from jaxwright.settings import HOST_PLATFORM
 from jaxwright.system.report import Reporter
@@ -50,7 +50,7 @@ def machine_of(question: Question, reporter: Reporter) -> Machine:
     machine = replace(
         found,
         python=_typed(question.python, _parse_python),
-        driver=_typed(question.driver, versions.parse_driver, found.driver),
+        driver=_typed(question.driver, _parse_driver, found.driver),
         cuda=_typed(question.cuda, versions.parse_cuda),
         cudnn=_typed(question.cudnn, versions.parse_cudnn),
         cpu_features=_typed(question.cpu_features, _parse_cpu_features, found.cpu_features),
@@ -83,6 +83,11 @@ def _parse_release(text: str) -> Version:
     if text.lower() == "latest":
         return published.releases()[-1]
     return versions.parse_jaxlib(text)
+
+
+def _parse_driver(text: str) -> Version:
+    """With a decimal comma too."""
+    return versions.parse_driver(text.replace(",", "."))
 
 
 def _parse_cpu_features(text: str) -> str:
@@ -145,7 +150,7 @@ def _with_release(machine: Machine, typed: Version, reporter: Reporter) -> Machi
 def _what_was_found(machine: Machine, question: Question) -> str:
     parts = [machine.gpu.name if machine.gpu else "no GPU found"]
     if machine.driver and not question.driver:
-        parts.append(f"driver {machine.driver}")
+        parts.append(f"driver {driver_text(machine.driver)}")
     if machine.cpu_features and not question.cpu_features:
         parts.append({"baseline": "no AVX", "avx": "AVX", "avx2": "AVX2"}[machine.cpu_features])
     if machine.likely_python:

@@ -56,6 +56,8 @@ class Candidate:
     label: str = ""
     # An extra of jax that stands for all the pins.
     jax_extra: str = ""
+    # The words that install jax from a fork or a working tree, whose version may be on no index.
+    own_jax: tuple[str, ...] = ()
     # A page of links, for wheels that the package index lacks.
     page: str = ""
     # Whether it can find CUDA in NVIDIA's pip packages.

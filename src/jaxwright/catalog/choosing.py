@@ -5,16 +5,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from packaging.version import Version
+
 from jaxwright.catalog import published
-from jaxwright.catalog.accelerator import Cuda
+from jaxwright.catalog.accelerator import Cuda, Rocm
 from jaxwright.catalog.candidate import Candidate, Source
 from jaxwright.catalog.fit import Fit, Obstacle, Subject, Verdict, judge
 from jaxwright.catalog.localtag import CPU_FEATURES, USUAL_CPU_FEATURES
 from jaxwright.catalog.machine import Machine
 
-_MAX_CHANGES = 3
+MAX_CHANGES = 3
 # The line to take when the driver is not known. Most drivers in use run it, and most GPUs.
 _USUAL_CUDA_LINE = 12
+# The one that jax's own rocm extra takes.
+_USUAL_ROCM_LINE = 7
 
 
 @dataclass(frozen=True)
@@ -33,9 +37,9 @@ class Choice:
 def choose(machine: Machine, candidates: Iterable[Candidate]) -> Choice:
     fits = [judge(candidate, machine) for candidate in candidates]
     fitting = ranked([fit for fit in fits if fit.verdict is not Verdict.NO], machine)
-    best = next((fit for fit in fitting if _serves(fit.candidate, machine)), None)
+    best = next((fit for fit in fitting if serves(fit.candidate, machine)), None)
 
-    ruled_out = [fit for fit in fits if fit.verdict is Verdict.NO and _serves(fit.candidate, machine)]
+    ruled_out = [fit for fit in fits if fit.verdict is Verdict.NO and serves(fit.candidate, machine)]
     changes = _smallest_changes(_preferable(ruled_out, best), machine)
     # A Radeon is often just the processor's own graphics, which nobody meant to compute on.
     if not best and machine.wanted_kind != "cpu" and (not changes or machine.wanted_kind == "rocm"):
@@ -45,7 +49,7 @@ def choose(machine: Machine, candidates: Iterable[Candidate]) -> Choice:
 
 def _on_the_cpu(candidates: list[Candidate], machine: Machine) -> list[Fit]:
     without_gpu = replace(machine, gpu=None, driver=None, cuda=None, cudnn=None, wants=None)
-    choice = choose(without_gpu, [candidate for candidate in candidates if candidate.kind == "cpu"])
+    choice = choose(without_gpu, filter(is_last_resort, candidates))
     idle_gpu = Obstacle(Subject.GPU, "It cannot use a GPU.", "run on the CPU")
     nearest = [choice.best] if choice.best else choice.changes[:1]
     return [replace(fit, obstacles=(idle_gpu, *fit.obstacles)) for fit in nearest]
@@ -58,26 +62,26 @@ def ranked(fits: Iterable[Fit], machine: Machine) -> list[Fit]:
 def rank(fit: Fit, machine: Machine) -> tuple[Any, ...]:
     """Lowest first. Each part decides only where all those before it are equal."""
     candidate = fit.candidate
-    suits_likely_python = not (machine.likely_python and candidate.pythons) or (
-        machine.likely_python in candidate.pythons
-    )
+    needs_another_python = bool(candidate.pythons) and machine.likely_python not in (None, *candidate.pythons)
     return (
         not candidate.is_jax,
         candidate.source.effort,
         bool(fit.doubts),
         candidate.kind != machine.wanted_kind,
-        not suits_likely_python,
+        needs_another_python,
         list(Source).index(candidate.source),
         bool(candidate.label),
         -candidate.trust,
-        _newest_first(candidate.release.release),
+        _newest_first(candidate.release),
         _processor_rank(candidate, machine),
-        _cuda_rank(candidate, machine),
-        _newest_first(max(candidate.pythons).release if candidate.pythons else ()),
+        _toolkit_rank(candidate, machine),
+        _newest_first(max(candidate.pythons, default=None)),
+        candidate.name,
     )
 
 
-def _newest_first(numbers: tuple[int, ...]) -> tuple[int, ...]:
+def _newest_first(version: Version | None) -> tuple[int, ...]:
+    numbers = version.release if version else ()
     # Padded, or 0.9.0 would come before 0.9.0.1.
     return tuple(-number for number in (*numbers, 0, 0, 0, 0)[:4])
 
@@ -89,15 +93,23 @@ def _processor_rank(candidate: Candidate, machine: Machine) -> tuple[bool, int]:
     return spare < 0, spare
 
 
-def _cuda_rank(candidate: Candidate, machine: Machine) -> tuple[bool, int]:
-    """The newest line that the driver is known to run."""
-    if not isinstance(candidate.accelerator, Cuda):
-        return False, 0
-    line = candidate.accelerator.line or 0
-    return not machine.driver and line > _USUAL_CUDA_LINE, -line
+def _toolkit_rank(candidate: Candidate, machine: Machine) -> tuple[Any, ...]:
+    """The newest CUDA line that the driver is known to run, and then the newest cuDNN."""
+    match candidate.accelerator:
+        case Cuda(version, cudnn) if version:
+            is_a_risk = not machine.driver and version.major > _USUAL_CUDA_LINE
+            return is_a_risk, -version.major, _newest_first(cudnn)
+        case Rocm(version) if version:
+            return version.major > _USUAL_ROCM_LINE, -version.major, _newest_first(None)
+    return False, 0, _newest_first(None)
 
 
-def _serves(candidate: Candidate, machine: Machine) -> bool:
+def is_last_resort(candidate: Candidate) -> bool:
+    """What is offered when nothing can use the GPU."""
+    return candidate.is_jax and candidate.kind == "cpu"
+
+
+def serves(candidate: Candidate, machine: Machine) -> bool:
     """Any JAX runs on the CPU, but someone with a GPU wants it used."""
     if not candidate.is_jax:
         return False
@@ -126,20 +138,30 @@ def _smallest_changes(fits: list[Fit], machine: Machine) -> list[Fit]:
         return any(fewer < subjects and best_for[fewer].candidate.source.effort <= effort for fewer in best_for)
 
     def size(subjects: frozenset[Subject]) -> tuple[int, int, list[int]]:
-        difficulties = sorted(map(list(Subject).index, subjects), reverse=True)
-        return len(subjects), best_for[subjects].candidate.source.effort, difficulties
+        count, difficulties = change_size(subjects)
+        return count, best_for[subjects].candidate.source.effort, difficulties
 
     needed = sorted((subjects for subjects in best_for if not is_needless(subjects)), key=size)
     smallest = [subjects for subjects in needed if len(subjects) <= len(needed[0]) + 1]
-    return [best_for[subjects] for subjects in smallest[:_MAX_CHANGES]]
+    return [best_for[subjects] for subjects in smallest[:MAX_CHANGES]]
+
+
+def change_size(subjects: frozenset[Subject]) -> tuple[int, list[int]]:
+    """How many things change, and how hard each is, the hardest first."""
+    return len(subjects), sorted(map(list(Subject).index, subjects), reverse=True)
+
+
+def release_place(release: Version) -> int:
+    """How many known releases come before it."""
+    return bisect_left(published.releases(), release)
 
 
 def _rank_after_change(fit: Fit, machine: Machine) -> tuple[Any, ...]:
     """Where the release must change, the nearest one."""
     distance = 0
     if any(obstacle.subject is Subject.RELEASE for obstacle in fit.blocking):
-        place = bisect_left(published.releases(), fit.candidate.release)
-        distance = min(abs(place - bisect_left(published.releases(), named)) for named in machine.named_releases)
+        place = release_place(fit.candidate.release)
+        distance = min(abs(place - release_place(named)) for named in machine.named_releases)
     return fit.candidate.source.effort, bool(fit.doubts), distance, rank(fit, machine)
 
 

@@ -178,7 +178,7 @@ def _pinned(candidate: Candidate, jax: Version, pins: list[Pin] | None = None) -
     wheels = [_requirement(pin, exact) for pin in pins or candidate.pins]
     if not candidate.is_jax:
         return wheels
-    return [f"jax=={jax}", *wheels]
+    return [*(candidate.own_jax or [f"jax=={jax}"]), *wheels]
 
 
 def _requirement(pin: Pin, exact: bool) -> str:

@@ -11,9 +11,9 @@ from jaxwright.errors import InputError, suggest
 
 _CAPABILITY = re.compile(r"(sm|compute)?[_-]?([1-9][0-9]?)\.?([0-9])(\+ptx)?", re.IGNORECASE)
 _AMD_TARGET = re.compile(r"gfx[0-9]{2,3}[0-9a-f]", re.IGNORECASE)
-_AMD_WORD = re.compile(r" (amd|radeon|rx|instinct|mi[0-9]{2,3}[ax]?) ")
-# Where people leave a space out: rtx3080ti, rx7900xtx.
-_JOINT = re.compile(r"(?<=[tr]x)(?=[0-9])|(?<=[0-9])(?=ti|super|xt|gre)")
+AMD_WORD = re.compile(r" (amd|radeon|rx|instinct|mi[0-9]{2,3}[ax]?) ")
+# Where people leave a space out: rtx3080ti, rx7900xtx. The picker's script uses this and the one above too.
+JOINT = re.compile(r"(?<=[tr]x)(?=[0-9])|(?<=[0-9])(?=ti|super|xt|gre)")
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class NvidiaGpu:
 
     @property
     def is_on_arm(self) -> bool:
-        named = any(_words(name) in _words(self.name) for name in facts("gpus")["on-arm"])
+        named = any(words(name) in words(self.name) for name in facts("gpus")["on-arm"])
         return named or self.capability in facts("gpus")["tegra"]
 
 
@@ -60,16 +60,16 @@ def parse_gpu(text: str) -> GpuModel:
         return AmdGpu(f"{text.lower()} GPU", text.lower())
     if amd_name := _longest_name_in(text, amd_names()):
         return AmdGpu(text, amd_names()[amd_name])
-    if _AMD_WORD.search(_words(text)):
+    if AMD_WORD.search(words(text)):
         return AmdGpu(text, None)
     if name := _longest_name_in(text, names()):
         return NvidiaGpu(text, names()[name])
 
     # A bare 3080, or Orin Nano.
-    endings = [name for name in names() if _words(name).endswith(_words(text))]
+    endings = [name for name in names() if words(name).endswith(words(text))]
     if len({names()[name] for name in endings}) == 1:
         return NvidiaGpu(endings[0], names()[endings[0]])
-    if _words(text).startswith(" jetson "):
+    if words(text).startswith(" jetson "):
         return NvidiaGpu(text, None)
     hint = suggest(text, [name.lower() for name in endings or names()])
     remedy = "Give the capability, such as 8.6: nvidia-smi --query-gpu=compute_cap --format=csv prints it."
@@ -92,9 +92,9 @@ def parse_gpus(typed: Iterable[str]) -> tuple[str, ...]:
 
 def _split(value: str) -> list[str]:
     """Spaces part capabilities and targets, but belong to a name."""
-    words = value.split()
-    if all(_CAPABILITY.fullmatch(word) or _AMD_TARGET.fullmatch(word) for word in words):
-        return words
+    parts = value.split()
+    if all(_CAPABILITY.fullmatch(part) or _AMD_TARGET.fullmatch(part) for part in parts):
+        return parts
     return [value]
 
 
@@ -167,14 +167,14 @@ def runs_on_amd(code: Iterable[str], target: str) -> bool:
 
 
 def _longest_name_in(text: str, known: Iterable[str]) -> str | None:
-    typed = _words(text)
-    return max((name for name in known if _words(name) in typed), key=len, default=None)
+    typed = words(text)
+    return max((name for name in known if words(name) in typed), key=len, default=None)
 
 
 @functools.cache
-def _words(name: str) -> str:
+def words(name: str) -> str:
     """Lower-case words between spaces, so that rtx3080ti holds RTX 3080, but A100 does not hold A10."""
-    spaced = _JOINT.sub(" ", name.lower().replace("tesla", ""))
+    spaced = JOINT.sub(" ", name.lower().replace("tesla", ""))
     return " " + " ".join(re.findall(r"[a-z0-9]+", spaced)) + " "
 
 

@@ -82,6 +82,12 @@ class Machine:
         return not self.project.pythons or overlap(self.project.pythons, SpecifierSet(f"=={python}.*"))
 
 
+def driver_text(driver: Version) -> str:
+    """As NVIDIA writes it: 470.82.01, where a Version would show 470.82.1."""
+    first, *rest = driver.release
+    return ".".join([str(first), *(f"{number:02}" for number in rest)])
+
+
 def exactly(release: Version | None) -> SpecifierSet:
     """For Machine.releases. None is any release."""
     if release is None:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 
 from packaging.version import Version
@@ -21,13 +21,19 @@ def listed(entries: Iterable[Entry]) -> list[Candidate]:
     offered.sort(key=lambda entry: entry.name.build_number)
     latest = {entry.name.with_build(0): entry for entry in offered}
 
-    by_release = defaultdict(list)
+    # A plugin's companions are among the wheels of its own release, system and variant.
+    families = defaultdict(list)
     for entry in latest.values():
-        by_release[entry.name.version.base_version].append(entry)
+        families[_family(entry)].append(entry)
     found = []
-    for others in by_release.values():
-        found += [of_entry(entry, others) for entry in others if _stands_alone(entry, others)]
+    for family in families.values():
+        found += [of_entry(entry, family) for entry in family if _stands_alone(entry, family)]
     return found
+
+
+def _family(entry: Entry) -> Hashable:
+    name = entry.name
+    return name.version.base_version, name.system, name.local_tag.label
 
 
 def _stands_alone(entry: Entry, others: list[Entry]) -> bool:
@@ -40,8 +46,9 @@ def _stands_alone(entry: Entry, others: list[Entry]) -> bool:
 
 def of_entry(entry: Entry, others: Iterable[Entry] = ()) -> Candidate:
     """A plugin takes its jaxlib from among `others`, and else upstream's. A pjrt stands for its plugin there."""
-    others = [other for other in others if not other.is_withdrawn]
     name = entry.name
+    if name.role in ("plugin", "pjrt"):
+        others = [other for other in others if not other.is_withdrawn]
     if name.role == "pjrt":
         plugin = next((other for other in others if name.goes_with(other.name)), None)
         if plugin:
@@ -70,7 +77,7 @@ def of_entry(entry: Entry, others: Iterable[Entry] = ()) -> Candidate:
     return candidate
 
 
-def _with_companions(candidate: Candidate, plugin: Entry, others: list[Entry]) -> Candidate:
+def _with_companions(candidate: Candidate, plugin: Entry, others: Iterable[Entry]) -> Candidate:
     name = plugin.name
     assert name.partner
     extra = install.plugin_extra(candidate.release) if candidate.kind == "cuda" else ""
@@ -83,7 +90,7 @@ def _with_companions(candidate: Candidate, plugin: Entry, others: list[Entry]) -
     return replace(candidate, pins=(Pin("jaxlib", version), *pair), cpu_features=cpu_features)
 
 
-def _jaxlib_for(plugin: Entry, others: list[Entry]) -> Entry | None:
+def _jaxlib_for(plugin: Entry, others: Iterable[Entry]) -> Entry | None:
     """One that was built like the plugin. That of the plugin's own tag comes first."""
     name = plugin.name
 
