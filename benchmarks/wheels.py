@@ -1,6 +1,8 @@
 """retag and index beside their peers, as whole processes. Needs the bench extra.
 
-python -m benchmarks.wheels
+python -m benchmarks.wheels [retag] [index] [scale]
+
+Each part takes about a minute or two. Without an argument, it runs retag and index.
 """
 
 import os
@@ -15,6 +17,8 @@ from tests.support.wheels import make_wheel
 
 PEER_RETAG = Path(sys.executable).with_name("change_wheel_version")
 PEER_INDEX = Path(sys.executable).with_name("simple503")
+OURS = [JAXWRIGHT, "index"]
+FLOOR = Path(__file__).with_name("floor.py")
 RELEASES = [f"0.4.{n}" for n in (13, 18, 19, 20, 21, 22, 23, 25, 26, 27, 28, 29, 30, 31)]
 
 
@@ -41,67 +45,81 @@ def retag(scratch: Path, wheel: Path, runs: int) -> None:
     row(f"Retag {wheel.name.partition('-cp')[0].partition('-py')[0]}, {wheel.stat().st_size / 1e6:.0f} MB", ours, peer)
 
 
-def adding_one(scratch: Path, newcomer: Path, command: list) -> Timing:
-    def add() -> None:
-        # Both tools start from an index of all the others.
-        for path in (scratch / "wheels").rglob(f"{newcomer.name}*"):
-            path.unlink()
-        measure(command, cwd=scratch, runs=1)
-        os.link(newcomer, scratch / "wheels" / newcomer.name)
+def retags(scratch: Path) -> None:
+    retag(scratch, downloads.wheel("jaxlib==0.4.13", "windows"), runs=3)
+    retag(scratch, downloads.wheel("nvidia-cublas-cu11==11.11.3.6", "windows"), runs=1)
 
-    return measure(command, cwd=scratch, before=add)
+
+def real_wheels() -> tuple[Path, list[Path]]:
+    """One to add, and forty others."""
+    kinds = (("windows", "3.11"), ("windows", "3.10"), ("linux", "3.11"))
+    wanted = [(release, kind) for release in RELEASES for kind in kinds][:41]
+    newcomer, *forty = (downloads.wheel(f"jaxlib=={release}", *kind) for release, kind in wanted)
+    return newcomer, forty
+
+
+def adding_one(scratch: Path, newcomer: Path, command: list, runs: int = 5) -> Timing:
+    """Each run starts from the tool's own index of the wheels that are there, which never had the newcomer."""
+    folder = scratch / "wheels"
+    measure(command, cwd=scratch, runs=1)
+    before = {path: path.suffix != ".whl" and path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+    def add() -> None:
+        for path in [path for path in folder.rglob("*") if path.is_file()]:
+            if path not in before:
+                path.unlink()
+            elif before[path]:
+                files.write(path, before[path])
+        os.link(newcomer, folder / newcomer.name)
+
+    return measure(command, cwd=scratch, before=add, runs=runs)
 
 
 def index(scratch: Path) -> None:
-    kinds = (("windows", "3.11"), ("windows", "3.10"), ("linux", "3.11"))
-    real = [downloads.wheel(f"jaxlib=={release}", *kind) for release in RELEASES for kind in kinds]
-    newcomer, forty, folder = real[0], real[1:41], scratch / "wheels"
-    ours, peer = [JAXWRIGHT, "index"], [PEER_INDEX, folder]
+    newcomer, forty = real_wheels()
+    folder = scratch / "wheels"
     size = sum(wheel.stat().st_size for wheel in forty) / 1e9
 
-    alone = measure(peer, cwd=scratch, before=lambda: fill(folder, forty), runs=3)
-    peer_adding = adding_one(scratch, newcomer, peer)
-    tests = [measure([sys.executable, "-m", "zipfile", "-t", wheel], cwd=scratch, runs=1) for wheel in forty]
-    first = measure(ours, cwd=scratch, before=lambda: fill(folder, forty), runs=3)
-    row(f"First index of 40 wheels, {size:.1f} GB, beside simple503", first, alone)
-    row(
-        "The same, beside simple503 and `zipfile -t` on each",
-        first,
-        alone._replace(seconds=alone.seconds + sum(t.seconds for t in tests)),
+    floor = measure([sys.executable, FLOOR, *forty], cwd=scratch, runs=2)
+    first = measure(OURS, cwd=scratch, before=lambda: fill(folder, forty), runs=2)
+    ratio = first.seconds / floor.seconds
+    print(
+        f"| First index of 40 wheels, {size:.1f} GB | {first} | isal and SHA-256 alone: {floor} | {ratio:.2f} of it |"
     )
-    row("Index after adding one to the 40", adding_one(scratch, newcomer, ours), peer_adding)
-
-    # A build tag makes each link a wheel of its own.
-    fill(folder, [])
-    large = downloads.wheel("nvidia-cudnn-cu11==8.9.5.29", "windows")
-    for build in range(1, 41):
-        os.link(large, folder / large.name.replace("-py3", f"-{build}-py3"))
-    row(f"The same with 40 wheels of {40 * large.stat().st_size / 1e9:.0f} GB", adding_one(scratch, newcomer, ours))
+    ours = adding_one(scratch, newcomer, OURS)
     fill(folder, forty)
+    row("Index after adding one to the 40", ours, adding_one(scratch, newcomer, [PEER_INDEX, folder], runs=3))
+
+
+def scale(scratch: Path) -> None:
+    newcomer, forty = real_wheels()
+    folder = scratch / "wheels"
+    fill(folder, forty)
+    # A build tag makes each link a wheel of its own.
     for build in range(1, 10):
         for wheel in forty:
             os.link(wheel, folder / wheel.name.replace("-cp", f"-{build}-cp", 1))
-    row(f"The same with 400 wheels of {10 * size:.0f} GB", adding_one(scratch, newcomer, ours))
+    size = 10 * sum(wheel.stat().st_size for wheel in forty) / 1e9
+    row(f"Index after adding one to 400 wheels of {size:.0f} GB", adding_one(scratch, newcomer, OURS))
+    for count in (500, 5000):
+        many(scratch, count)
 
 
 def many(scratch: Path, count: int) -> None:
     source = scratch / f"small-{count}"
     wheels = [make_wheel(source, version=f"0.{number // 50}.{number % 50}+cpu") for number in range(count)]
-    first = measure([JAXWRIGHT, "index"], cwd=scratch, before=lambda: fill(scratch / "wheels", wheels), runs=3)
+    first = measure(OURS, cwd=scratch, before=lambda: fill(scratch / "wheels", wheels), runs=3)
     row(f"First index of {count:,} small wheels", first)
-    row(f"Index of {count:,}, unchanged", measure([JAXWRIGHT, "index"], cwd=scratch, runs=3))
+    row(f"Index of {count:,}, unchanged", measure(OURS, cwd=scratch, runs=3))
 
 
 def main() -> None:
+    parts = {"retag": retags, "index": index, "scale": scale}
     print("| Work | jaxwright | Peer | Faster by |\n|---|---|---|---|")
     downloads.CACHE.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=downloads.CACHE) as folder:
-        scratch = Path(folder)
-        retag(scratch, downloads.wheel("jaxlib==0.4.13", "windows"), runs=3)
-        retag(scratch, downloads.wheel("nvidia-cublas-cu11==11.11.3.6", "windows"), runs=1)
-        index(scratch)
-        for count in (500, 5000):
-            many(scratch, count)
+        for name in sys.argv[1:] or ["retag", "index"]:
+            parts[name](Path(folder))
 
 
 if __name__ == "__main__":
