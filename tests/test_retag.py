@@ -270,6 +270,8 @@ def test_several_wheels_are_listed_together_or_not_at_all(jaxwright, tmp_path):
     damaged = rewrite(make_wheel(tmp_path, version="0.4.13"), spoil_version_py)
     refusal = jaxwright("retag", good[0], damaged, good[1], "--local", "cpu", code=8).err
     assert f"{damaged.name} has a jaxlib/version.py whose hash" in refusal
+    twin = make_wheel(tmp_path / "twin", members={"jaxlib/other": "bytes"})
+    assert "Two of the wheels would be" in jaxwright("retag", good[0], twin, "--local", "cpu", code=2).err
     assert list(tmp_path.glob("wheels/*.whl")) == []
 
     answer = jaxwright("retag", "--wheel", good[0], "--wheel", good[1], "--local", "cpu", "--json").json

@@ -86,6 +86,9 @@ def plan_adoption(wheels: list[FoundWheel], folder: Path) -> Adoption:
 
 def adopt(adoption: Adoption, folder: Path, open_index: OpenIndex, reporter: Reporter) -> Iterator[Outcome]:
     """Lists each wheel as it arrives. The index is locked only for that, never for a download."""
+    # A folder that cannot be an index is refused before the first download.
+    with open_index():
+        pass
     downloads = {job: job.download for job in adoption.jobs if job.download}
     one_run_at_a_time = files.lock(folder / DOWNLOADS / ".lock", reporter)
     with one_run_at_a_time, downloading(list(downloads.values()), reporter) as started:
@@ -94,8 +97,9 @@ def adopt(adoption: Adoption, folder: Path, open_index: OpenIndex, reporter: Rep
         while waiting:
             job = waiting.pop(0)
             # A pjrt goes in with the first of its plugins that is sound.
-            pjrts = [other for other in waiting if other.wheel.name.goes_with(job.wheel.name)]
-            together = [job, *pjrts] if job.wheel.name.role == "plugin" else [job]
+            together = [job]
+            if job.wheel.name.role == "plugin":
+                together += [other for other in waiting if other.wheel.name.goes_with(job.wheel.name)]
             try:
                 outcomes = _adopt_together(together, arrivals, open_index)
             except _FAULTS_OF_ONE_WHEEL as error:
@@ -150,8 +154,11 @@ def _job(wheel: FoundWheel, remote_files: Mapping[Address, RemoteFile], folder: 
     state = wheel.sha256 or f"{url.hostname} {url.path} {size} {validator}"
     file = _downloads_of(wheel, folder) / files.short_digest(state) / str(wheel.name)
     download = Download(wheel.place, file, wheel.sha256, min(size or MAX_WHEEL_BYTES, MAX_WHEEL_BYTES), validator)
-    bytes_to_fetch = 0 if file.exists() else size and max(size - download.bytes_to_resume_from, 0)
-    return Job(wheel, file, download, bytes_to_fetch)
+    if file.exists():
+        return Job(wheel, file, download, bytes_to_fetch=0)
+    if size is None:
+        return Job(wheel, file, download, bytes_to_fetch=None)
+    return Job(wheel, file, download, max(size - download.bytes_to_resume_from, 0))
 
 
 def _downloads_of(wheel: FoundWheel, folder: Path) -> Path:
@@ -159,45 +166,57 @@ def _downloads_of(wheel: FoundWheel, folder: Path) -> Path:
 
 
 def _adopt_together(jobs: list[Job], arrivals: Mapping[Job, Future[None]], open_index: OpenIndex) -> list[Outcome]:
-    for job in jobs:
-        if job.download:
-            arrivals[job].result()
+    downloaded = [job for job in jobs if job.download]
+    for job in downloaded:
+        arrivals[job].result()
+
     with open_index() as index, ExitStack() as stack:
-        results = [stack.enter_context(_mended(job, index)) for job in jobs]
-        listed = [entry.name for entry in index.listed.values() if not entry.is_withdrawn]
-        refuse_halves([result.entry.name for result in results], listed)
+        results = []
+        for job in jobs:
+            with _blaming_the_host(job, index.folder):
+                result = stack.enter_context(_mended(job, index))
+            results.append(_or_its_listed_twin(result, index))
+        offered = [entry.name for entry in index.listed.values() if not entry.is_withdrawn]
+        refuse_halves([result.entry.name for result in results], offered)
         entries = index.add(results)
-    for job in jobs:
-        if job.download:
-            files.remove(_downloads_of(job.wheel, index.folder))
+
+    for job in downloaded:
+        files.remove(_downloads_of(job.wheel, index.folder))
     return [Outcome(job.wheel.name, "adopted", entry) for job, entry in zip(jobs, entries, strict=True)]
 
 
 @contextmanager
 def _mended(job: Job, index: Index) -> Iterator[Checked]:
     found = job.wheel
-    with ExitStack() as stack:
-        try:
-            wheel = stack.enter_context(open_wheel(job.file))
-            source = str(found.place) if isinstance(found.place, Address) else None
-            origin = Origin("adopted", str(found.name), files.sha256(job.file), source)
-            if found.sha256 not in (None, origin.sha256):
-                raise WheelError(f"{found.name} has not the sha256 that its page gives.", "Get it again.")
-            if wheel.provenance:
-                # jaxwright made this one, and under its name it must keep its bytes.
-                result = stack.enter_context(adding.copied(index, job.file, origin))
-            else:
-                changes = changes_to_adopt(wheel, found.name, found.cuda, origin)
-                result = stack.enter_context(adding.retagged(index, wheel, changes))
-        except WheelError as error:
-            if job.download:
-                error.remedy = (
-                    "Tell whoever hosts it. It is fetched again once it changes there, or once you delete "
-                    f"{_downloads_of(found, index.folder)}."
-                )
-            raise
-        listed = index.listed.get(result.entry.file_name)
-        if listed and listed.contents_sha256 == result.entry.contents_sha256:
-            # The same wheel came by another way before.
-            result = result._replace(entry=listed)
-        yield result
+    source = str(found.place) if isinstance(found.place, Address) else None
+    with open_wheel(job.file) as wheel:
+        origin = Origin("adopted", str(found.name), files.sha256(job.file), source)
+        if found.sha256 not in (None, origin.sha256):
+            raise WheelError(f"{found.name} has not the sha256 that its page gives.", "Get it again.")
+        if wheel.provenance:
+            # jaxwright made this one, and under its name it must keep its bytes.
+            making = adding.copied(index, job.file, origin)
+        else:
+            making = adding.retagged(index, wheel, changes_to_adopt(wheel, found.name, found.cuda, origin))
+        with making as result:
+            yield result
+
+
+def _or_its_listed_twin(result: Checked, index: Index) -> Checked:
+    """The same wheel may have come by another way before, and then differs only in its recorded origin."""
+    listed = index.listed.get(result.entry.file_name)
+    if listed and listed.contents_sha256 == result.entry.contents_sha256:
+        return result._replace(entry=listed)
+    return result
+
+
+@contextmanager
+def _blaming_the_host(job: Job, folder: Path) -> Iterator[None]:
+    """A remedy for a file of one's own does not suit a download."""
+    try:
+        yield
+    except WheelError as error:
+        if job.download:
+            kept = _downloads_of(job.wheel, folder)
+            error.remedy = f"Tell whoever hosts it. It is fetched again once it changes there, or you delete {kept}."
+        raise

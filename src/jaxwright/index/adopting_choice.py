@@ -46,8 +46,7 @@ def narrow(found: list[FoundWheel], narrowing: Narrowing) -> list[FoundWheel]:
             "No wheel of jaxlib, a plugin or a pjrt is there.",
             "Give --from a wheel, or a folder or page that has some.",
         )
-    plugins = [wheel.name for wheel in found if wheel.name.role == "plugin"]
-    companions = {wheel for wheel in found if any(map(wheel.name.goes_with, plugins))}
+    companions = set(_pjrts_of(found, among=found))
     suitable = [wheel for wheel in found if wheel not in companions and narrowing.suits_the_machine(wheel.name)]
 
     releases = set(narrowing.releases)
@@ -56,8 +55,7 @@ def narrow(found: list[FoundWheel], narrowing: Narrowing) -> list[FoundWheel]:
     chosen = [wheel for wheel in suitable if not releases or wheel.name.release in releases]
     if not chosen:
         raise _nothing_fits(found, narrowing)
-    chosen_plugins = [wheel.name for wheel in chosen if wheel.name.role == "plugin"]
-    return chosen + [wheel for wheel in found if any(map(wheel.name.goes_with, chosen_plugins))]
+    return chosen + _pjrts_of(chosen, among=found)
 
 
 def one_of_each_name(found: list[FoundWheel]) -> tuple[list[FoundWheel], list[FoundWheel]]:
@@ -72,6 +70,14 @@ def one_of_each_name(found: list[FoundWheel]) -> tuple[list[FoundWheel], list[Fo
         kept.append(newest)
         passed_over += [wheel for wheel in wheels if wheel.cuda and wheel.cuda != newest.cuda]
     return kept, passed_over
+
+
+def _pjrts_of(wheels: list[FoundWheel], among: list[FoundWheel]) -> list[FoundWheel]:
+    plugins: dict[Version, list[WheelName]] = {}
+    for wheel in wheels:
+        if wheel.name.role == "plugin":
+            plugins.setdefault(wheel.name.version, []).append(wheel.name)
+    return [wheel for wheel in among if any(map(wheel.name.goes_with, plugins.get(wheel.name.version, [])))]
 
 
 def _runs_in(name: WheelName, python: Version) -> bool:

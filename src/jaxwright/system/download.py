@@ -120,7 +120,8 @@ def _describe(address: Address) -> RemoteFile:
             # If-Range takes no weak tag.
             if not validator or validator.startswith("W/"):
                 validator = response.headers.get("Last-Modified")
-            return RemoteFile(_length(response), validator)
+            # Some servers give 0 for any HEAD.
+            return RemoteFile(_length(response) or None, validator)
     except (_RetryableError, DownloadError):
         return RemoteFile()
 

@@ -106,7 +106,7 @@ class WheelName(NamedTuple):
 
     def goes_with(self, other: "WheelName") -> bool:
         """Whether the two are a plugin and its pjrt."""
-        return (other.project, other.version, other.system) == (self.partner, self.version, self.system)
+        return other.version == self.version and other.project == self.partner and other.system == self.system
 
     @property
     def pair(self) -> Pair | None:
@@ -119,6 +119,7 @@ def normalized(project: str) -> str:
     return canonicalize_name(project).replace("-", "_")
 
 
+@functools.cache
 def role_of(project: str) -> Role:
     if project == "jaxlib":
         return "jaxlib"

@@ -48,7 +48,7 @@ class Wanted:
 def changes_for(wheels: Sequence[Wheel], wanted: Wanted) -> list[Changes]:
     """One for each wheel. Whatever can be refused without reading a wheel whole is refused here."""
     with_plugins = {wheel.version.public for wheel in wheels if wheel.true_name.partner}
-    chosen = []
+    chosen: dict[WheelName, Changes] = {}
     for wheel in wheels:
         tag = wanted.tag
         if wheel.version.public in with_plugins and claims.leaves_gpu_to_plugin(wheel.true_name):
@@ -57,12 +57,14 @@ def changes_for(wheels: Sequence[Wheel], wanted: Wanted) -> list[Changes]:
             tag = replace(tag, accelerator=own or CPU, gpus=())
         changes = _changes(wheel, tag, wanted.spelling)
         name = new_name(wheel, changes)
+        if name in chosen:
+            raise InputError(f"Two of the wheels would be {name}.", "Retag them one by one, each with its own --local.")
         claims.check_against_statements(wheel, name.local_tag, built=None)
         if _needs_mending(wheel, name):
             origin = Origin("retagged", str(wheel.true_name), files.sha256(wheel.path))
             changes = _with_origin(changes, origin)
-        chosen.append(changes)
-    return chosen
+        chosen[name] = changes
+    return list(chosen.values())
 
 
 def changes_to_adopt(wheel: Wheel, named: WheelName, folder_cuda: Version | None, origin: Origin) -> Changes:
