@@ -94,8 +94,8 @@ class Wheel:
             return claimed._replace(project=project, version=self.version)
         return WheelName.of_tags(project, self.version, self.tags)
 
-    def check_name(self) -> None:
-        """pip refuses a wheel that was only renamed, or installs it where it cannot run."""
+    def check_name(self, index_folder: Path | None = None) -> None:
+        """pip refuses a wheel that was only renamed. The remedy is to retag it into `index_folder`."""
         name, true = self.path.name, self.true_name
         claimed = parse_name(name)
         inside = f"inside, it is {true} in {self.dist_info}."
@@ -112,6 +112,8 @@ class Wheel:
         )
         if local and differs_in_local_tag_alone:
             words = ["jaxwright", "retag", "--wheel", str(self.path.absolute()), "--local", local]
+            if index_folder:
+                words += ["--wheels", str(index_folder)]
             remedy = f"Run:\n{command_line(words, HOST_PLATFORM)}"
         elif claimed != true:
             remedy = f"Name it {true}."

@@ -1,17 +1,13 @@
 """adopt, retag and inspect."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from jaxwright.cli.command import Json, command
 from jaxwright.cli.terminal import Terminal
 from jaxwright.settings import Settings
 from jaxwright.settings.values import to_path
 from jaxwright.system.address import Address
-
-if TYPE_CHECKING:
-    from jaxwright.index.folder import Index
-    from jaxwright.index.ledger import Entry
 
 
 @command("wheels", "index_url", "cuda_path")
@@ -83,24 +79,14 @@ def retag(
     for problem in index.rejected:
         terminal.warn(f"Not listed: {problem.cause}")
     if rebuild:
-        _say_how_to_replace(entries, index, settings.index_address, terminal)
+        from jaxwright.cli.replacements import show_replacements
+
+        show_replacements(entries, index.ledger.values(), index.address, terminal.note)
     results = [{"wheel": settings.wheels / entry.path, "sha256": entry.sha256} for entry in entries]
     if json:
         terminal.json({**results[0], "wheels": results})
     else:
         terminal.out("\n".join(str(result["wheel"]) for result in results))
-
-
-def _say_how_to_replace(entries: list["Entry"], index: "Index", address: str, terminal: Terminal) -> None:
-    from jaxwright.catalog.commands import replace_commands
-    from jaxwright.index import candidates, ledger
-
-    replacing = [entry for entry in entries if ledger.predecessor(entry, index.ledger.values())]
-    # A plugin and its pjrt have one command.
-    for candidate in dict.fromkeys(candidates.of_entry(entry, index.listed.values()) for entry in replacing):
-        terminal.note(f"Where an earlier build is installed, {candidate.name} replaces it only by:")
-        for lines in replace_commands(candidate, address).values():
-            terminal.note("\n".join(f"    {line}" for line in lines))
 
 
 @command("cuda_path", read_only=True)
