@@ -392,6 +392,7 @@ def test_the_real_plugins_are_held_to_the_cudnn_that_they_require(jaxwright, tmp
         assert "it requires cuDNN <10.0,>=9.10.2.21" in refusal
     assert "built for CUDA 12" in jaxwright("retag", *both(12), "--cuda", "13.0", "--cudnn", "9.12", code=8).err
     jaxwright("retag", *both(12), "--cuda", "12.9", "--cudnn", "9.10")
+    assert {str(entry.accelerator) for entry in view.read(tmp_path / "wheels").offered} == {"CUDA 12.9 and cuDNN 9.10"}
 
     flags = ("--cuda", "13.0", "--cudnn", "9.12")
     assert "without its jax_cuda13_pjrt" in jaxwright("retag", both(13)[0], *flags, code=2).err

@@ -14,6 +14,7 @@ from packaging.version import Version
 from jaxwright.catalog.accelerator import Cuda
 from jaxwright.catalog.versions import parse_cuda
 from jaxwright.errors import InputError, WheelError
+from jaxwright.system import files
 from jaxwright.system.address import Address
 from jaxwright.system.download import Page, read_page
 from jaxwright.wheel.names import WheelName, name_meant, normalized, role_of
@@ -138,7 +139,7 @@ def _links_on(place: Place) -> Iterator[_Link]:
     page = _read(place)
     # It warns of a page that looks like XML or a file's name, which simply has no links.
     with warnings.catch_warnings(action="ignore"):
-        soup = BeautifulSoup(page.content, "html.parser", parse_only=SoupStrainer(["a", "base"]))
+        soup = BeautifulSoup(page.text, "html.parser", parse_only=SoupStrainer(["a", "base"]))
     base = soup.find("base", href=True)
     base_href = str(base["href"]) if base else ""
     # A page on the web must not name a file of this machine.
@@ -162,7 +163,7 @@ def _read(place: Place) -> Page:
     file = place / "index.html" if place.is_dir() else place
     if file.stat().st_size > MAX_PAGE_BYTES:
         raise InputError(f"{file} is over {MAX_PAGE_BYTES >> 20} MiB.", "Name a page of links, or a wheel.")
-    return Page(file.as_uri(), file.read_bytes())
+    return Page(file.as_uri(), files.read_text(file))
 
 
 def _with_credentials_of(page: Place, url: str) -> str:

@@ -61,7 +61,7 @@ class RemoteFile(NamedTuple):
 class Page(NamedTuple):
     # After any redirects. It is as secret as the address.
     url: str
-    content: bytes
+    text: str
 
 
 class MissingFileError(DownloadError):
@@ -106,7 +106,7 @@ def read_page(address: Address, max_bytes: int) -> Page:
                 content += chunk
                 if len(content) > max_bytes:
                     raise _failure(address, f"it is over {max_bytes >> 20} MiB", "Name a page of links, or a wheel.")
-            return Page(response.url, bytes(content))
+            return Page(response.url, content.decode(errors="replace"))
 
     return _retrying(attempt, address, lambda: 0, threading.Event())
 

@@ -6,7 +6,7 @@ from packaging.version import Version
 
 from jaxwright.catalog.accelerator import CPU, Accelerator, Cuda, Rocm, of_project, of_tag
 from jaxwright.catalog.install import FIRST_WITHOUT_GPU_CODE
-from jaxwright.catalog.localtag import USUAL_CPU_FEATURES, CpuFeatures, LocalTag, gpu_parts
+from jaxwright.catalog.localtag import CPU_FEATURES, USUAL_CPU_FEATURES, CpuFeatures, LocalTag, gpu_parts
 from jaxwright.errors import WheelError
 from jaxwright.wheel.binaries import held_accelerator
 from jaxwright.wheel.checking import Binary
@@ -31,13 +31,19 @@ def accelerator_of(wheel: Wheel, binaries: list[Binary]) -> Accelerator:
 
 
 def cpu_features_of(wheel: Wheel) -> CpuFeatures:
+    """A wheel that does not say is taken to need what upstream's do."""
+    return known_cpu_features(wheel) or USUAL_CPU_FEATURES
+
+
+def known_cpu_features(wheel: Wheel) -> CpuFeatures | None:
     """Someone else's wheel may need more than its tag says."""
     if wheel.inputs:
         return wheel.inputs.cpu_features
     tagged = wheel.true_name.local_tag.cpu_features
-    if tagged == "avx2":
-        return tagged
-    return _guarded_features(wheel) or tagged
+    evidence = {_guarded_features(wheel)}
+    if tagged != USUAL_CPU_FEATURES:
+        evidence.add(tagged)
+    return next((features for features in reversed(CPU_FEATURES) if features in evidence), None)
 
 
 def stated_accelerator(name: WheelName, provenance: Provenance | None) -> Accelerator | None:

@@ -25,9 +25,8 @@ class Inspection:
     platform: str
     # cpu, cuda or rocm.
     accelerator: str
-    # None for a project that is not JAX's.
+    # These two are None when they are unknown.
     cpu_features: str | None
-    # None when they are unknown.
     gpus: tuple[str, ...] | None
     libraries: list[str]
     glibc: str | None
@@ -80,7 +79,7 @@ def inspect_wheel(path: Path, cuobjdump: Path | None) -> tuple[Inspection, Wheel
         found = wheel.verify(unpack_to=Path(folder))
         gpus = binaries.gpu_code(found, cuobjdump)
         needs = binaries.needs(found)
-        cpu_features = claims.cpu_features_of(wheel)
+        cpu_features = claims.known_cpu_features(wheel)
 
     name = wheel.true_name
     accelerator = claims.accelerator_of(wheel, found)
@@ -98,7 +97,7 @@ def inspect_wheel(path: Path, cuobjdump: Path | None) -> tuple[Inspection, Wheel
         python=name.python,
         platform=name.platform,
         accelerator=accelerator.kind,
-        cpu_features=cpu_features if wheel.inputs or name.role != "other" else None,
+        cpu_features=cpu_features,
         gpus=gpus,
         libraries=needs.libraries,
         glibc=_text(needs.glibc),

@@ -60,8 +60,7 @@ def changes_for(wheels: Sequence[Wheel], wanted: Wanted) -> list[Changes]:
         if name in chosen:
             raise InputError(f"Two of the wheels would be {name}.", "Retag them one by one, each with its own --local.")
         claims.check_against_statements(wheel, name.local_tag, built=None)
-        if _needs_mending(wheel, name):
-            origin = Origin("retagged", str(wheel.true_name), files.sha256(wheel.path))
+        if origin := _origin_to_record(wheel, name, changes.cuda):
             changes = _with_origin(changes, origin)
         chosen[name] = changes
     return list(chosen.values())
@@ -126,9 +125,20 @@ def _own_tag(wheel: Wheel) -> LocalTag:
     return tag
 
 
-def _needs_mending(wheel: Wheel, name: WheelName) -> bool:
-    """A jaxlib for Windows and CUDA finds no CUDA by itself, unless jaxwright has been at it."""
-    if wheel.provenance or (name.role, name.system) != ("jaxlib", "windows"):
+def _origin_to_record(wheel: Wheel, name: WheelName, cuda: Version | None) -> Origin | None:
+    """For one of JAX's wheels that is to be mended, or whose CUDA is known better than its tag can say."""
+    if wheel.inputs or name.role == "other":
+        return None
+    knows_the_minor = cuda and len(cuda.release) > 1
+    if wheel.provenance:
+        return wheel.provenance.origin if knows_the_minor else None
+    if knows_the_minor or _finds_no_cuda(wheel, name):
+        return Origin("retagged", str(wheel.true_name), files.sha256(wheel.path))
+    return None
+
+
+def _finds_no_cuda(wheel: Wheel, name: WheelName) -> bool:
+    if (name.role, name.system) != ("jaxlib", "windows"):
         return False
     return isinstance(name.accelerator or held_accelerator(wheel.glance()), Cuda)
 
