@@ -1,118 +1,260 @@
-"""diagnose on Linux, with real releases and real NVIDIA libraries."""
+"""diagnose's rules, in-process, on environments of bare metadata with a jax that only answers the probe."""
 
 import os
 import shlex
-import sys
 
 import pytest
 
-from tests.support import downloads
-from tests.support.commands import new_environment, run, uv_install, write_files
-from tests.support.wheels import built_wheel
+from jaxwright.advice.builds import possible_builds
+from jaxwright.advice.diagnose import diagnose as run_diagnose
+from jaxwright.advice.diagnose import driver
+from jaxwright.toolchain import hardware
+from tests.support.commands import run, write_files
+from tests.support.environments import Environment, stand_in_driver
 
 pytestmark = pytest.mark.needs("linux", "gcc")
-TAG = "py3-none-linux_x86_64"
+JAX = "def default_backend(): return 'cpu'\ndef jit(function): return function\n"
+NVIDIA = ["cudart.so.12", "cublas.so.12", "cublasLt.so.12", "cufft.so.11", "cusolver.so.11", "cusparse.so.12"]
+NVIDIA += ["nvJitLink.so.12", "cudnn.so.9", "cudnn_graph.so.9"]
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    """Stands in for each of NVIDIA's."""
+    folder = write_files(tmp_path_factory.mktemp("library"), {"it.c": "long cudnnGetVersion() { return 90500; }"})
+    run("gcc", "-shared", "-o", folder / "it.so", folder / "it.c")
+    return (folder / "it.so").read_bytes()
 
 
 @pytest.fixture
-def python(tmp_path):
-    return new_environment(tmp_path / "env")
+def environment(jaxwright):
+    return Environment(jaxwright)
 
 
-def diagnose(jaxwright, python, **options):
-    found = jaxwright("diagnose", "--json", "--python", python, code=12, **options).json
-    return found | {"causes": " ".join(problem["cause"] for problem in found["problems"])}
+@pytest.fixture
+def diagnose(environment, monkeypatch, tmp_path):
+    monkeypatch.setattr(driver, "_CONTAINER_MARKS", [tmp_path / "in-a-container"])
+    monkeypatch.setattr(driver, "_PCI_DEVICES", tmp_path / "pci")
+    monkeypatch.setattr(driver, "_USUAL_FOLDERS", [])
+    monkeypatch.setattr(hardware, "cpu_features", lambda: "avx2")
+
+    def diagnose():
+        monkeypatch.setattr(os, "environ", environment.variables)
+        hardware.gpus.cache_clear()
+        hardware.amd_gpu.cache_clear()
+        return run_diagnose(environment.python, tmp_path / "wheels", None, lambda: None, possible_builds)
+
+    yield diagnose
+    hardware.gpus.cache_clear()
+    hardware.amd_gpu.cache_clear()
 
 
-def site_of(python):
-    return next(python.parent.parent.glob("lib/python*/site-packages"))
+def add_jax(environment, release, jaxlib=None, plugin=None, line=12):
+    oldest = f"_minimum_jaxlib_version = '{release}'"
+    environment.describe("jax", release, files={"jax/__init__.py": JAX, "jax/version.py": oldest})
+    environment.describe("jaxlib", jaxlib or release)
+    for name, version in {"numpy": "1.26.4", "scipy": "1.12.0", "ml-dtypes": "0.5.4"}.items():
+        environment.describe(name, version)
+    for part in ("plugin", "pjrt") if plugin else ():
+        environment.describe(f"jax-cuda{line}-{part}", plugin)
 
 
-def cuda_wheel(python, folder, cudnn="8.9.1"):
-    wheel = built_wheel(folder, "12.0", cudnn, ("sm_86",), tag=TAG, members={"jaxlib/cuda/_prng.so": ""})
-    uv_install(python, wheel)
+def add_system_cuda(environment, library):
+    names = [f"lib{name}" for name in NVIDIA]
+    folder = write_files(environment.jaxwright.folder / "cuda", dict.fromkeys(names, library))
+    environment.put_on_library_path(folder)
+    environment.jaxwright.put_on_path("ptxas", "echo release 12.6,")
+    return folder
 
 
-def test_a_plain_install_of_upstreams_wheel_is_mended_by_the_last_command(jaxwright, python):
-    uv_install(python, "jax==0.4.13", "jaxlib==0.4.13")
-    before = sorted(site_of(python).rglob("*"))
-    outcome = jaxwright("diagnose", "--python", python.parent.parent, code=12)
-    assert sorted(site_of(python).rglob("*")) == before
-    assert "needs numpy<2" in outcome.out
-    assert "needs scipy<1.13" in outcome.out
-    command = shlex.split(outcome.err.splitlines()[-1].removeprefix("  remedy: "))
-    run(sys.executable, "-m", *command)
-
-    mended = diagnose(jaxwright, python)
-    assert mended["found"]["JAX"] == "computes on cpu"
-    assert "CPU only" in mended["causes"]
-    assert "jax[cuda12_pip]==0.4.13" in mended["command"]
-    uv_install(python, "--no-deps", "jax==0.4.20")
-    assert "jax 0.4.20 needs jaxlib 0.4.14 or later" in diagnose(jaxwright, python)["causes"]
+def installs(diagnosis):
+    """The words that the command's last installer gets."""
+    step = [step for step in diagnosis.command.split(" && ") if "pip install" in step][-1]
+    return shlex.split(step)[5:]
 
 
-def test_current_jaxlib_with_its_plugin(jaxwright, python):
-    uv_install(python, "jax==0.10.2")
-    uv_install(python, "--no-deps", "jax-cuda12-plugin==0.4.38")
-    found = diagnose(jaxwright, python)
-    assert "jax_cuda12_plugin is 0.4.38, but jaxlib is 0.10.2" in found["causes"]
-    assert "libcudnn.so.9" in found["causes"]
+def subjects(diagnosis):
+    return [problem.subject for problem in diagnosis.problems]
 
 
-def test_an_import_that_crashes(jaxwright, python, tmp_path):
-    cuda_wheel(python, tmp_path)
-    write_files(site_of(python), {"numpy.py": "", "jax.py": "import ctypes; ctypes.string_at(0)"})
-    assert "crashed with signal 11" in diagnose(jaxwright, python)["causes"]
+@pytest.mark.parametrize(("has_gpu", "start"), [(False, "jax=="), (True, "jax[cuda13]==")])
+def test_an_empty_environment_gets_cuda_only_with_a_gpu(environment, diagnose, has_gpu, start):
+    if has_gpu:
+        environment.with_gpu()
+    found = diagnose()
+    assert installs(found)[0].startswith(start)
+    assert ("cuda" in found.command) is has_gpu
+    assert "JAX" not in subjects(found)
 
 
-def test_libraries_driver_and_gpu(jaxwright, python, tmp_path):
-    cuda_wheel(python, tmp_path)
-    jaxwright.pretend_gpu("NVIDIA GeForce GTX 1080", "470.82.01", "6.1")
-    toolkit = downloads.cuda_compiler()
-    stubs = write_files(tmp_path / "stubs", {"stub.c": "int cuInit(int flags) { return 34; }"})
-    run("gcc", "-shared", "-o", stubs / "libcuda.so.1", stubs / "stub.c")
-    folders = [downloads.cudnn("8.8.1.3") / "lib", toolkit / "targets/x86_64-linux/lib", stubs]
-    variables = {"LD_LIBRARY_PATH": os.pathsep.join(map(str, folders)), "PATH": f"{tmp_path}/bin:{toolkit}/bin"}
-    wsl = jaxwright.patched("import jaxwright.toolchain.host as h; h.is_wsl = lambda: True")
-    found = diagnose(wsl, python, env=variables)
-    assert found["found"]["libcudnn.so.8"] == f"{folders[0]}/libcudnn.so.8 (8.8.1)"
-    assert found["found"]["ptxas"] == f"{toolkit}/bin/ptxas (12.0)"
-    assert "libstdc++" in found["found"]["libstdc++.so.6"]
-    for cause in (
-        "470.82.1 is too old: CUDA 12 needs 525.60.13",
-        "none of it runs on a NVIDIA GeForce GTX 1080",
-        "is the toolkit's stub",
-        "8.8.1 would load, and the wheel was built with 8.9",
-        "cannot be loaded: libcublas.so.12",
-        "older than ptxas 12.0",
-    ):
-        assert cause in found["causes"]
-    assert "/usr/lib/wsl/lib" in str(found["problems"])
-    assert "nvidia-cuda-nvcc-cu12" in str(diagnose(jaxwright, python, env={"PATH": tmp_path / "bin"})["problems"])
+def test_with_no_gpu_missing_libraries_are_only_noted(environment, diagnose):
+    add_jax(environment, "0.6.2", plugin="0.6.2")
+    found = diagnose()
+    assert [(problem.subject, problem.fatal) for problem in found.problems][:2] == [("GPU", True), ("CUDA", False)]
+    assert found.command is None
+
+
+@pytest.mark.parametrize(("in_container", "remedy"), [(False, "nvidia.com/drivers"), (True, "--gpus all")])
+def test_a_gpu_on_the_bus_with_no_driver(environment, diagnose, tmp_path, in_container, remedy):
+    add_jax(environment, "0.6.2")
+    write_files(tmp_path, {"pci/0/vendor": "0x10de\n", "pci/0/class": "0x030200\n"})
+    write_files(tmp_path, {"in-a-container": ""} if in_container else {})
+    found = diagnose()
+    assert installs(found) == ["jax[cuda12]==0.6.2"]
+    assert remedy in found.summary + found.command.replace("ubuntu-drivers", "nvidia.com/drivers")
+
+
+def test_an_old_driver_is_updated_rather_than_jax_taken_back(environment, diagnose):
+    add_jax(environment, "0.4.31")
+    environment.with_gpu(driver="515.105.01")
+    found = diagnose()
+    assert installs(found) == ["jax[cuda12]==0.4.31"]
+    assert "drivers" in found.command.split(" && ")[-1]
+
+
+def test_a_gpu_that_is_newer_than_the_release_gets_the_first_that_knows_it(environment, diagnose):
+    add_jax(environment, "0.4.29", plugin="0.4.29")
+    environment.with_gpu("NVIDIA B200", capability="10.0")
+    found = diagnose()
+    assert "older than the NVIDIA B200" in found.problems[0].cause
+    assert installs(found) == ["jax[cuda12]==0.6.0"]
+
+
+def test_a_release_that_upstream_has_no_cuda_wheel_of_in_the_package_index(environment, diagnose):
+    add_jax(environment, "0.4.13")
+    environment.with_gpu()
+    words = installs(diagnose())
+    assert words[0] == "jax[cuda12_pip]==0.4.13"
+    assert words[-1].endswith("/jax_cuda_releases.html")
+    assert len(words) == len(set(words))
+
+
+def test_a_cuda_of_ones_own_is_kept_when_only_the_plugin_is_stale(environment, diagnose, library):
+    add_jax(environment, "0.4.38", plugin="0.4.34")
+    add_system_cuda(environment.with_gpu(), library)
+    found = diagnose()
+    assert subjects(found) == ["Plugin"]
+    assert installs(found) == ["jax==0.4.38", "jaxlib==0.4.38", "jax-cuda12-plugin==0.4.38", "jax-cuda12-pjrt==0.4.38"]
+
+
+def test_a_cuda_of_ones_own_whose_cudnn_is_too_old_gives_way(environment, diagnose, library):
+    add_jax(environment, "0.6.2", plugin="0.6.2")
+    folder = add_system_cuda(environment.with_gpu(), library)
+    found = diagnose()
+    assert found.problems[0].cause == "9.5.0 would load, and the wheel was built with 9.8."
+    assert f"{folder} is on LD_LIBRARY_PATH" in found.problems[1].cause
+    assert found.command.startswith(f"export LD_LIBRARY_PATH={folder.parent / 'driver'} && ")
+
+
+def test_a_shadowing_folder_that_holds_the_driver_stays_on_the_path(environment, diagnose, library, tmp_path):
+    add_jax(environment, "0.6.2")
+    environment.with_gpu(driver="550.54.14")
+    write_files(tmp_path / "driver", {"libnvJitLink.so.12": library})
+    path = shlex.split(diagnose().command)[1].split("=")[1].split(":")
+    assert (path[0], path[-1]) == (f"{environment.site}/nvidia/nvjitlink/lib", f"{tmp_path}/driver")
 
 
 @pytest.mark.parametrize(
-    ("name", "value", "hides"),
-    [("JAX_PLATFORMS", "cpu", True), ("JAX_PLATFORMS", "cuda,cpu", False), ("CUDA_VISIBLE_DEVICES", "", True)],
+    ("folder", "answer", "cause", "remedy"),
+    [
+        ("stubs", 34, "the toolkit's stub", "--gpus all"),
+        ("compat", 803, "cuda-compat's library", "Remove the cuda-compat package"),
+        ("lib", 803, "does not match the kernel's driver 580.65.06", "Restart the machine"),
+    ],
 )
-def test_a_variable_that_hides_the_gpu(jaxwright, python, tmp_path, name, value, hides):
-    cuda_wheel(python, tmp_path)
-    assert (diagnose(jaxwright, python, env={name: value})["command"] == f"unset {name}") is hides
+def test_a_faulty_driver_library(environment, diagnose, tmp_path, folder, answer, cause, remedy):
+    add_jax(environment, "0.6.2")
+    write_files(tmp_path, {"in-a-container": ""})
+    environment.with_gpu().put_on_library_path(stand_in_driver(tmp_path / folder, answer, "520.61.05"))
+    problem = diagnose().problems[-1]
+    assert cause in problem.cause
+    assert problem.remedy == f"export LD_LIBRARY_PATH={tmp_path / 'driver'}"
+
+    environment.variables["LD_LIBRARY_PATH"] = str(tmp_path / folder)
+    found = diagnose()
+    assert remedy in found.problems[-1].remedy
+    assert remedy in found.summary
 
 
-def test_an_amd_gpu_with_a_cuda_wheel(jaxwright, python, tmp_path):
-    cuda_wheel(python, tmp_path)
-    jaxwright.put_on_path("rocminfo", "")
-    assert "AMD GPU" in diagnose(jaxwright, python)["causes"]
+@pytest.mark.parametrize(
+    ("name", "value", "has_gpu", "harms"),
+    [
+        ("JAX_PLATFORMS", "cpu", True, True),
+        ("JAX_PLATFORMS", "cuda,cpu", True, False),
+        ("JAX_PLATFORMS", "cuda", False, True),
+        ("JAX_PLATFORMS", "cpu", False, False),
+        ("CUDA_VISIBLE_DEVICES", "", True, True),
+        ("CUDA_VISIBLE_DEVICES", "0", True, False),
+    ],
+)
+def test_a_variable_that_chooses_the_backend(environment, diagnose, name, value, has_gpu, harms):
+    add_jax(environment, "0.6.2")
+    if has_gpu:
+        environment.with_gpu()
+    environment.variables[name] = value
+    assert (diagnose().command or "").startswith(f"unset {name}") is harms
 
 
-def test_an_empty_environment_is_sent_to_a_wheel_in_the_index_that_suits_the_gpu(jaxwright, python, tmp_path):
-    assert diagnose(jaxwright, python)["command"].endswith(" 'jax[cuda12]'")
-    uv_install(python, "pip")
-    assert shlex.split(diagnose(jaxwright, python)["command"])[:4] == [str(python), "-m", "pip", "install"]
-    built_wheel(tmp_path / "wheels", "11.8", "8.6.0", ("sm_86",), tag=TAG)
-    built_wheel(tmp_path / "wheels", "11.8", "8.8.1", ("sm_75",), tag=TAG)
-    jaxwright("index")
-    jaxwright.pretend_gpu()
-    assert "jaxlib[cuda]==0.4.11+cuda11.cudnn86" in diagnose(jaxwright, python)["command"]
+def test_the_release_that_the_other_packages_accept_is_taken(environment, diagnose):
+    add_jax(environment, "0.6.2", jaxlib="0.4.38")
+    assert installs(diagnose()) == ["jax==0.6.2", "jaxlib==0.6.2"]
+    environment.describe("numpyro", "0.16.1", "jax>=0.4.25,<0.5")
+    assert installs(diagnose()) == ["jax==0.4.38", "jaxlib==0.4.38", "numpyro"]
+
+
+def test_packages_that_the_change_would_break_are_named_but_never_a_local_one(environment, diagnose):
+    add_jax(environment, "0.4.13")
+    environment.describe("numpy", "2.2.0")
+    environment.describe("opencv-python", "4.12.0", "numpy>=2")
+    environment.describe("viewer", "1.0", "opencv-python>=4.12")
+    environment.describe("pandas", "2.2.3", "numpy>=1.23")
+    environment.describe("mine", "1.0", "numpy>=2", files={"mine-1.0.dist-info/direct_url.json": "{}"})
+    words = installs(diagnose())
+    assert words[-2:] == ["viewer", "opencv-python"]
+    assert not {"pandas", "mine"} & set(words)
+
+
+def test_jax_0_4_35_that_a_package_holds_back_gets_an_older_nvcc(environment, diagnose):
+    add_jax(environment, "0.4.35")
+    environment.describe("folding", "1.0", "jax==0.4.35", files={"nvidia/cuda_nvcc/bin/ptxas": ""})
+    assert installs(diagnose()) == ["nvidia-cuda-nvcc-cu12<12.9"]
+
+
+def test_a_processor_without_avx_is_not_sent_to_upstream(environment, diagnose, monkeypatch):
+    add_jax(environment, "0.4.23")
+    monkeypatch.setattr(hardware, "cpu_features", lambda: "baseline")
+    found = diagnose()
+    assert "needs AVX" in found.problems[0].cause
+    assert found.command.startswith("jaxwright build --jaxlib 0.4.23")
+    assert "jaxlib==0.4.23+cpu.noavx" in installs(found)
+
+
+def test_an_amd_gpu_with_a_cuda_plugin(environment, diagnose):
+    add_jax(environment, "0.10.2", plugin="0.10.2")
+    environment.jaxwright.put_on_path("rocminfo", "echo '  Name: gfx1100'; echo '  Marketing Name: Radeon RX 7900 XTX'")
+    found = diagnose()
+    assert "jax-rocm7-plugin==0.10.2" in installs(found)
+    assert "uninstall" in found.command
+
+
+def test_a_crash_that_nothing_explains_is_quoted(environment, diagnose):
+    add_jax(environment, "0.6.2")
+    write_files(environment.site, {"jax/__init__.py": "import ctypes; ctypes.string_at(0)"})
+    found = diagnose()
+    assert "crashed with signal 11" in found.problems[0].cause
+    assert installs(found)[:4] == ["--force-reinstall", "--no-deps", "jax==0.6.2", "jaxlib==0.6.2"]
+
+
+def test_nothing_is_changed_where_jax_works_on_the_gpu(environment):
+    add_jax(environment, "0.6.2", plugin="0.6.2")
+    environment.with_gpu()
+    works = """print('jaxwright:{"stage": "imported"}\\njaxwright:{"stage": "computed", "backend": "gpu"}'); exit()"""
+    write_files(environment.site, {"jax/__init__.py": works})
+    found = environment.diagnose(code=0)
+    assert list(found)[:3] == ["found", "problems", "command"]
+    assert list(found["problems"][0]) == ["subject", "cause", "remedy", "fatal"]
+    assert (found["command"], found["found"]["JAX"]) == (None, "computes on gpu")
+
+
+def test_a_program_that_is_not_python(jaxwright):
     assert "does not run as Python" in jaxwright("diagnose", "--python", "/bin/false", code=2).err

@@ -1,105 +1,136 @@
-"""Which libraries and which ptxas XLA would load in an environment, and what is wrong with them."""
+"""Loads, in the examined Python, the libraries that XLA would load there."""
 
 import json
 import os
-import re
-from collections.abc import Iterator
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
 
 from packaging.version import Version
 
 from jaxwright.advice.diagnose.installation import Installation
-from jaxwright.advice.diagnose.remedies import WINDOWS, Remedies, new_driver
 from jaxwright.catalog import cuda as nvidia
-from jaxwright.catalog import install
-from jaxwright.catalog.versions import Pair
-from jaxwright.errors import Problem
+from jaxwright.catalog.accelerator import Cuda
 from jaxwright.settings import HOST_PLATFORM
-from jaxwright.system import process
 from jaxwright.toolchain import host
-from jaxwright.toolchain.probing import Probed, probe
+from jaxwright.toolchain.probing import probe
+from jaxwright.wheel.binaries import search_path
 
-_CUDA_ERROR_STUB_LIBRARY = 34
-_CXX_RUNTIME = "msvcp140.dll" if WINDOWS else "libstdc++.so.6"
-
-
-def check_loading(installed: Installation, mend: Remedies, found: dict[str, str]) -> Iterator[Problem]:
-    """Also notes in `found` where each would come from."""
-    pair = _likely_pair(installed, mend.release)
-    names = nvidia.runtime_libraries(pair, HOST_PLATFORM) if pair else {}
-    driver = nvidia.driver_library(HOST_PLATFORM)
-    if pair and pair.cudnn:
-        # cuDNN ends the process if it is asked its version and cannot load this, so this is tried first.
-        names = {part: part for part in nvidia.cudnn_first_part(pair.cudnn.major, HOST_PLATFORM)} | names
-    asked = [
-        _CXX_RUNTIME,
-        *([driver, *names.values()] if pair else []),
-        *(["zlibwapi.dll"] if pair and WINDOWS else []),
-    ]
-    probed = _load(installed, asked)
-    loaded = {name: probed.stages.get(name, {}) for name in asked}
-    found |= {name: answer.get("path", "not found") for name, answer in loaded.items()}
-
-    if "path" not in loaded[_CXX_RUNTIME]:
-        remedy = "winget install Microsoft.VCRedist.2015+.x64" if WINDOWS else "sudo apt install libstdc++6"
-        yield Problem("C++ runtime", f"{_CXX_RUNTIME} cannot be loaded.", remedy)
-    if not (pair and pair.cudnn):
-        return
-    if "path" not in loaded[driver]:
-        yield Problem("Driver", f"{driver} cannot be loaded, so no NVIDIA driver is installed.", new_driver())
-    elif "/stubs/" in loaded[driver]["path"] or loaded[driver].get("answer") == _CUDA_ERROR_STUB_LIBRARY:
-        real = "/usr/lib/wsl/lib" if host.is_wsl() else "/usr/lib/x86_64-linux-gnu"
-        cause = f"{loaded[driver]['path']} is the toolkit's stub, not the driver."
-        yield Problem("Driver", cause, f"export LD_LIBRARY_PATH={real}:$LD_LIBRARY_PATH")
-
-    remedy = mend.nvidia_libraries(pair)
-    if missing := [name for name in names.values() if "path" not in loaded[name]]:
-        yield Problem("CUDA", f"These cannot be loaded: {', '.join(missing)}.", remedy)
-    if number := loaded[names["cudnn"]].get("answer"):
-        version = nvidia.cudnn_of_number(number)
-        found[names["cudnn"]] += f" ({version})"
-        if not nvidia.cudnn_runs(pair.cudnn, version):
-            yield Problem("cuDNN", f"{version} would load, and the wheel was built with {pair.cudnn}.", remedy)
-        elif WINDOWS and nvidia.needs_zlibwapi(version) and "path" not in loaded["zlibwapi.dll"]:
-            yield Problem(
-                "cuDNN",
-                f"{version} needs zlibwapi.dll, which cannot be loaded.",
-                "conda install -c conda-forge libzlib-wapi",
-            )
-    yield from _check_ptxas(installed, mend, found, probed, remedy)
+WINDOWS = HOST_PLATFORM == "windows"
+LIBRARY_PATH = "LD_LIBRARY_PATH"
+CXX_RUNTIME = "msvcp140.dll" if WINDOWS else "libstdc++.so.6"
+DRIVER = nvidia.driver_library(HOST_PLATFORM)
+ZLIB = "zlibwapi.dll"
+_LAST_WITH_CUDNN_8 = Version("0.4.28")
 
 
-def _likely_pair(installed: Installation, release: Version) -> Pair | None:
-    """Fills in what the wheel's tag leaves out, from its release and from the runtime that loads."""
-    if not (pair := installed.pair):
-        return None
-    runtimes = {line: nvidia.runtime_libraries(Pair(line, None), HOST_PLATFORM)["cudart"] for line in (11, 12)}
-    line = pair.line
-    if not line:
-        stages = _load(installed, list(runtimes.values())).stages
-        line = next((line for line, name in runtimes.items() if "path" in stages.get(name, {})), 11)
-    return Pair(line, pair.cudnn or Version("9.0" if release > install.LAST_WITH_CUDNN_8 else "8.0"))
+class Library(NamedTuple):
+    # None if it does not load.
+    path: Path | None = None
+    # What cuInit returned, for the driver, and cudnnGetVersion, for cuDNN.
+    answer: int | None = None
 
 
-def _load(installed: Installation, names: list[str]) -> Probed:
-    folders = installed.library_folders
-    environment = host.with_libraries(os.environ, folders) if WINDOWS else os.environ
-    return probe(installed.executable, "libraries", json.dumps(list(map(str, folders))), *names, env=environment)
+class Loaded(NamedTuple):
+    libraries: dict[str, Library]
+    # The one on PATH.
+    ptxas: str | None
+
+    def missing(self, names: list[str]) -> list[str]:
+        return [name for name in names if not self.libraries[name].path]
 
 
-def _check_ptxas(
-    installed: Installation, mend: Remedies, found: dict[str, str], probed: Probed, remedy: str
-) -> Iterator[Problem]:
-    from_pip = installed.find(f"nvidia/*/bin/ptxas{host.EXE}")
-    on_path = [probed.stages.get("ptxas", {}).get("path")]
-    ptxas = next(filter(None, [*from_pip, *on_path] if installed.plugins else [*on_path, *from_pip]), None)
-    said = re.search(r"release (\d+\.\d+)", process.run([ptxas, "--version"], timeout=60).stdout) if ptxas else None
-    found["ptxas"] = f"{ptxas} ({said[1] if said else 'does not run'})" if ptxas else "not found"
-    if not said:
-        line = installed.pair.line if installed.pair else None
-        only_ptxas = remedy if installed.plugins else mend.pip(f"nvidia-cuda-nvcc-cu{line or 11}")
-        yield Problem("ptxas", "XLA needs it to compile, and none runs. conda's cudatoolkit lacks it.", only_ptxas)
-    elif host.gpus() and host.gpus()[0].driver < Version(
-        nvidia.matching_driver(Version(said[1]), HOST_PLATFORM) or "0"
-    ):
-        cause = f"It is older than ptxas {said[1]}. XLA then compiles serially, and jaxlib 0.3 fails."
-        yield Problem("Driver", cause, new_driver(), fatal=False)
+@dataclass(frozen=True)
+class Loader:
+    installed: Installation
+    # The folders of LD_LIBRARY_PATH: the user's, or those that a remedy would leave.
+    library_path: tuple[str, ...]
+
+    def load(self, names: list[str]) -> Loaded:
+        folders = self._xla_folders()
+        if WINDOWS:
+            environment = host.with_libraries(os.environ, folders)
+        else:
+            environment = {**os.environ, LIBRARY_PATH: ":".join(self.library_path)}
+        # This has a finding of its own, and would make a sound driver look broken.
+        environment.pop("CUDA_VISIBLE_DEVICES", None)
+
+        first = json.dumps(list(map(str, folders)))
+        stages = probe(self.installed.executable, "libraries", first, *names, env=environment).stages
+        libraries = dict.fromkeys(names, Library())
+        for name in names:
+            if "path" in stages.get(name, {}):
+                libraries[name] = Library(Path(stages[name]["path"]), stages[name].get("answer"))
+        return Loaded(libraries, stages.get("ptxas", {}).get("path"))
+
+    def without(self, folders: list[str]) -> "Loader":
+        return Loader(self.installed, tuple(folder for folder in self.library_path if folder not in folders))
+
+    def starting_with(self, folders: list[str]) -> "Loader":
+        return Loader(self.installed, tuple(dict.fromkeys([*folders, *self.library_path])))
+
+    @property
+    def variables(self) -> Mapping[str, str | None]:
+        """What to set, so that the user's shell loads as this does."""
+        if self.library_path == users_library_path():
+            return {}
+        return {LIBRARY_PATH: ":".join(self.library_path) or None}
+
+    def _xla_folders(self) -> list[Path]:
+        """Where XLA looks before the system's folders, in order."""
+        find = self.installed.find
+        if WINDOWS:
+            # Our jaxlib extends PATH by itself.
+            return [*find("nvidia/*/bin"), *find("nvidia/*/bin/x86_64")] if self.installed.plugin_parts else []
+        binaries = find("jax_plugins/xla_cuda*/*.so") + find("jax_cuda*_plugin/_versions*.so")
+        binaries += find("jaxlib/xla_extension.so")
+        taken_off = {Path(folder) for folder in users_library_path() if folder not in self.library_path}
+        folders = [folder for binary in binaries for folder in search_path(binary)]
+        return [folder for folder in dict.fromkeys(folders) if folder not in taken_off and folder.is_dir()]
+
+
+def users_library_path() -> tuple[str, ...]:
+    if WINDOWS:
+        return ()
+    return tuple(filter(None, os.environ.get(LIBRARY_PATH, "").split(":")))
+
+
+def cuda_libraries(cuda: Cuda) -> list[str]:
+    names = list(cuda.libraries(HOST_PLATFORM).values())
+    if not cuda.cudnn:
+        return names
+    # cuDNN ends the process if it is asked its version and cannot load its first part, so that is tried before.
+    return [*names[:-1], *nvidia.cudnn_first_part(cuda.cudnn.major, HOST_PLATFORM), names[-1]]
+
+
+def all_libraries(cuda: Cuda | None) -> list[str]:
+    if not cuda:
+        return [CXX_RUNTIME, DRIVER]
+    if WINDOWS:
+        return [CXX_RUNTIME, DRIVER, ZLIB, *cuda_libraries(cuda)]
+    return [CXX_RUNTIME, DRIVER, *cuda_libraries(cuda)]
+
+
+def likely_cuda(cuda: Cuda, loader: Loader) -> Cuda:
+    """Fills in what the wheel's name leaves out: from its metadata, its release and the runtime that loads."""
+    version = cuda.version or _line_that_loads(loader)
+    return Cuda(version, cuda.cudnn or _oldest_cudnn(cuda, loader.installed))
+
+
+def _line_that_loads(loader: Loader) -> Version:
+    runtimes = {line: Cuda(line).libraries(HOST_PLATFORM)["cudart"] for line in map(Version, ("11", "12"))}
+    loaded = loader.load(list(runtimes.values()))
+    return next((line for line, name in runtimes.items() if loaded.libraries[name].path), Version("11"))
+
+
+def _oldest_cudnn(cuda: Cuda, installed: Installation) -> Version:
+    parts = installed.parts_for(cuda)
+    for need in (need for part in parts for need in part.nvidia_needs if need.name.startswith("nvidia-cudnn")):
+        for limit in need.specifier:
+            if limit.operator == ">=":
+                return Version(limit.version)
+    wheels = [*parts, *filter(None, [installed.jaxlib])]
+    if wheels[0].release > _LAST_WITH_CUDNN_8:
+        return Version("9.0")
+    return Version("8.0")

@@ -1,11 +1,17 @@
 """diagnose."""
 
-from typing import Annotated
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 from jaxwright.cli.command import Json, command
 from jaxwright.cli.terminal import Terminal
 from jaxwright.errors import InstallationError
 from jaxwright.settings import Settings
+
+if TYPE_CHECKING:
+    from jaxwright.catalog.candidate import Candidate
+    from jaxwright.catalog.machine import Machine
 
 
 @command("wheels", "index_url", read_only=True)
@@ -16,16 +22,35 @@ def diagnose(
     json: Json = False,
 ) -> None:
     """Find why JAX does not see the GPU in an environment. Installs nothing there."""
-    from jaxwright.advice.diagnose import environment
+    from jaxwright.advice import diagnose as advice
     from jaxwright.toolchain.python import executable_at
 
-    diagnosis = environment.diagnose(executable_at(python), settings)
-    fatal = next((problem for problem in diagnosis.problems if problem.fatal), None)
+    def find_cuobjdump() -> Path | None:
+        from jaxwright.toolchain import cuda
+
+        return cuda.find_cuobjdump(settings.search)
+
+    def builds(machine: "Machine") -> "Iterator[Candidate]":
+        from jaxwright.advice.builds import possible_builds
+        from jaxwright.builders import shipped_recipes
+        from jaxwright.catalog.recipes import with_user_recipes
+
+        return possible_builds(machine, with_user_recipes(shipped_recipes(), settings.recipes))
+
+    diagnosis = advice.diagnose(executable_at(python), settings.wheels, settings.index_url, find_cuobjdump, builds)
     if json:
         problems = [problem._asdict() for problem in diagnosis.problems]
-        terminal.json({"found": diagnosis.found, "problems": problems, "command": fatal and fatal.remedy})
+        terminal.json({"found": diagnosis.found, "problems": problems, "command": diagnosis.command})
     else:
         terminal.facts(diagnosis.found.items())
-        terminal.problems(diagnosis.problems)
-    if fatal:
-        raise InstallationError(f"JAX cannot use a GPU here. Start with {fatal.subject}.", fatal.remedy)
+        terminal.out()
+        for problem in diagnosis.problems:
+            level = "error" if problem.fatal else "warning"
+            terminal.out(f"{level}: {problem.subject}: {problem.cause}".replace("\n", "\n    "))
+
+    if any(problem.fatal for problem in diagnosis.problems):
+        raise InstallationError(diagnosis.summary, diagnosis.remedy)
+    if not json:
+        terminal.out(diagnosis.summary)
+        if diagnosis.remedy:
+            terminal.out(f"  remedy: {diagnosis.remedy}")

@@ -1,0 +1,66 @@
+"""A fault that was found, and the changes that mend it. Changes add up, so that one command can make them all."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Flag, auto
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
+
+
+class Need(Flag):
+    """What a finding asks of JAX's own packages. Their versions are chosen once, for all findings together."""
+
+    NOTHING = 0
+    # jax, jaxlib, the plugin and their companions, in versions that belong together.
+    MATCHING_VERSIONS = auto()
+    NVIDIA_PACKAGES = auto()
+    PTXAS = auto()
+    # The installed jaxlib or plugin will not do.
+    ANOTHER_WHEEL = auto()
+
+
+@dataclass(frozen=True)
+class Mend:
+    """Changes, in the order in which they are made."""
+
+    # None unsets one.
+    variables: Mapping[str, str | None] = field(default_factory=dict)
+    # The command that adopts or builds a wheel.
+    first_steps: tuple[str, ...] = ()
+    uninstall: tuple[str, ...] = ()
+    # Exact pins, which an installer would otherwise take for satisfied.
+    reinstall: tuple[str, ...] = ()
+    install: tuple[str, ...] = ()
+    # For each place beside the package index, the installer's flags that name it.
+    sources: tuple[tuple[str, ...], ...] = ()
+    # Whole commands.
+    last_steps: tuple[str, ...] = ()
+
+    def __add__(self, other: "Mend") -> "Mend":
+        return Mend(
+            variables={**self.variables, **other.variables},
+            first_steps=_each_once(self.first_steps + other.first_steps),
+            uninstall=_each_once(self.uninstall + other.uninstall),
+            reinstall=_each_once(self.reinstall + other.reinstall),
+            install=_each_once(self.install + other.install),
+            sources=_each_once(self.sources + other.sources),
+            last_steps=_each_once(self.last_steps + other.last_steps),
+        )
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    cause: str
+    need: Need = Need.NOTHING
+    mend: Mend = field(default_factory=Mend)
+    # What to do, in words, where no command should do it unasked.
+    advice: str = ""
+    fatal: bool = True
+    # It can stop JAX on the CPU too, and so matters with no GPU.
+    stops_jax: bool = False
+
+
+def _each_once(items: tuple[_Item, ...]) -> tuple[_Item, ...]:
+    return tuple(dict.fromkeys(items))

@@ -1,0 +1,76 @@
+"""diagnose and the index: a wheel that was yanked, removed or replaced there, and a wheel to be had from it."""
+
+import pytest
+
+from tests.support import downloads, servers
+from tests.support.commands import write_files
+from tests.support.environments import Environment
+from tests.support.wheels import built_wheel, make_wheel
+
+pytestmark = [pytest.mark.slow, pytest.mark.needs("linux", "gcc")]
+TAG = "cp311-cp311-linux_x86_64"
+COMPUTES = "import jax; assert jax.jit(lambda x: x * 2)(21) == 42"
+
+
+@pytest.fixture
+def environment(jaxwright):
+    return Environment(jaxwright)
+
+
+def from_index(environment, address, *requirements):
+    bounds = ["numpy<2", "scipy<1.13", "ml_dtypes<0.6"]
+    source = ["--extra-index-url", f"{address}/simple/", "--index-strategy", "unsafe-best-match"]
+    environment.install("jax==0.4.13", *requirements, *bounds, *source)
+
+
+@pytest.mark.parametrize(
+    ("task", "fate"), [(["yank", "--reason", "miscompiled"], "yanked (miscompiled)"), (["remove"], "removed")]
+)
+def test_a_withdrawn_wheel_gives_way_to_upstreams(environment, jaxwright, tmp_path, task, fate):
+    jaxwright("retag", "--wheel", downloads.wheel("jaxlib==0.4.13"), "--local", "cpu")
+    (wheel,) = (tmp_path / "wheels").rglob("*.whl")
+    from_index(environment, (tmp_path / "wheels").as_uri(), "jaxlib==0.4.13+cpu")
+    jaxwright(*task, "--wheel", wheel.name)
+    found = environment.diagnose()
+    assert f"The installed {wheel.name} was {fate}." in found["causes"]
+
+    environment.paste(found["command"])
+    assert environment.versions()["jaxlib"] == "0.4.13"
+    assert "Traceback" not in environment.complaint(COMPUTES)
+    assert environment.diagnose()["subjects"] == ["GPU"]
+
+
+@pytest.mark.parametrize("installers", [[], ["pip"]], ids=["uv", "pip"])
+def test_a_replaced_wheel_is_noticed_from_the_published_index(environment, jaxwright, tmp_path, installers):
+    def list_build(text, *flags):
+        wheel = make_wheel(tmp_path / text, version="0.4.13", tag=TAG, members={"jaxlib/build": text})
+        jaxwright("retag", "--wheel", wheel, "--local", "cpu", "--wheels", "site", *flags)
+
+    list_build("first")
+    with servers.static(tmp_path / "site") as address:
+        from_index(environment, address, "jaxlib==0.4.13+cpu", *installers)
+        assert "Index" not in environment.diagnose("--index-url", address)["subjects"]
+        list_build("second", "--rebuild")
+        found = environment.diagnose("--index-url", address)
+        (problem,) = [problem for problem in found["problems"] if problem["subject"] == "Index"]
+        assert f"was replaced by jaxlib-0.4.13+cpu-1-{TAG}.whl" in problem["cause"]
+        environment.paste(problem["remedy"])
+        assert (environment.site / "jaxlib/build").read_text() == "second"
+        assert "Index" not in environment.diagnose("--index-url", address)["subjects"]
+    assert environment.diagnose("--index-url", address)["found"]["Index"].startswith("not read")
+
+
+def test_a_yank_is_a_warning_with_a_command_where_jax_works(environment, jaxwright, tmp_path):
+    members = {"jaxlib/cuda/_prng.so": ""}
+    yanked = built_wheel(tmp_path / "wheels", "11.8", "8.8.1", ("sm_86",), "0.4.13", TAG, members)
+    built_wheel(tmp_path / "wheels", "11.8", "8.6.0", ("sm_86",), "0.4.13", TAG, members)
+    built_wheel(tmp_path / "wheels", "12.1", "8.9.1", ("sm_75",), "0.4.13", TAG, members)
+    jaxwright("index")
+    from_index(environment.with_gpu(), (tmp_path / "wheels").as_uri(), "jaxlib==0.4.13+cuda11.cudnn88")
+    (environment.site / "jax/__init__.py").unlink()
+    works = """print('jaxwright:{"stage": "imported"}\\njaxwright:{"stage": "computed", "backend": "gpu"}'); exit()"""
+    write_files(environment.site, {"jax/__init__.py": works})
+    jaxwright("yank", "--wheel", yanked.name)
+    last_line = jaxwright("diagnose", "--python", environment.python).out.splitlines()[-1]
+    assert last_line.startswith("  remedy: uv pip install")
+    assert "jaxlib[cuda]==0.4.13+cuda11.cudnn86" in last_line
