@@ -318,3 +318,17 @@ def test_narrowing(tmp_path, jaxlib, python, platform, expected):
     found = find_wheels(write_files(tmp_path, dict.fromkeys(paths, "")))
     chosen, _ = one_of_each_name(narrow(found, Narrowing.typed(jaxlib, python, platform)))
     assert {wheel.place for wheel in chosen} == {tmp_path / paths[number] for number in expected}
+
+
+def test_property_a_garbled_page_gives_only_links_to_the_web(site):
+    rng = random.Random(4)
+    noise = [*"<>\"'&#%?@:[]\\/ \x00\u00e9", "<a href=", "<base href=", "<![", "file:///", "%2F", "../"]
+    found = []
+    for _ in range(100):
+        page = list(f'<a href="./cuda118/{CUDA}#sha256={"a" * 64}">x</a>' * 3)
+        for _ in range(6):
+            page.insert(rng.randrange(len(page)), rng.choice(noise))
+        site.page = "".join(page).encode
+        found += find_wheels(Address.parse(site.address, "--from"))
+    assert len(found) > 50
+    assert all(wheel.place.scheme == "http" and "/" not in str(wheel.name) for wheel in found)
