@@ -7,10 +7,12 @@ import random
 import re
 import shutil
 import sys
+from contextlib import suppress
 from urllib.parse import quote, unquote, urlsplit
 
 import pytest
 
+from jaxwright.errors import InputError
 from jaxwright.index.adopting_choice import Narrowing, narrow, one_of_each_name
 from jaxwright.index.adopting_places import find_wheels
 from jaxwright.system import files
@@ -322,13 +324,14 @@ def test_narrowing(tmp_path, jaxlib, python, platform, expected):
 
 def test_property_a_garbled_page_gives_only_links_to_the_web(site):
     rng = random.Random(4)
-    noise = [*"<>\"'&#%?@:[]\\/ \x00\u00e9", "<a href=", "<base href=", "<![", "file:///", "%2F", "../"]
+    noise = [*"<>\"'&#%?@:[]\\/ \x00\u00e9", "<a href=", "<base href=", "<![", "<![x]>", "file:///", "%2F", "../"]
     found = []
     for _ in range(100):
         page = list(f'<a href="./cuda118/{CUDA}#sha256={"a" * 64}">x</a>' * 3)
         for _ in range(6):
             page.insert(rng.randrange(len(page)), rng.choice(noise))
         site.page = "".join(page).encode
-        found += find_wheels(Address.parse(site.address, "--from"))
+        with suppress(InputError):
+            found += find_wheels(Address.parse(site.address, "--from"))
     assert len(found) > 50
     assert all(wheel.place.scheme == "http" and "/" not in str(wheel.name) for wheel in found)

@@ -342,6 +342,15 @@ def test_damage_is_found_on_either_thread(tmp_path, damaged):
         retag_in_process(wheel, "cpu")
 
 
+def test_a_wrong_hash_and_an_unknown_wheel_version_are_refused(tmp_path):
+    with pytest.raises(WheelError, match="hash is not the one"):
+        retag_in_process(rewrite(make_wheel(tmp_path), spoil_version_py), "cpu")
+    for version in ("2.0", "", "one"):
+        with pytest.raises(WheelError, match="Wheel-Version"):
+            retag_in_process(make_wheel(tmp_path, wheel_version=version), "cpu")
+    assert retag_in_process(make_wheel(tmp_path, wheel_version="1.9"), "cpu").is_file()
+
+
 def test_a_file_that_changes_while_it_is_read_is_refused(tmp_path):
     path = make_wheel(tmp_path)
     with open_wheel(path) as wheel, pytest.raises(WheelError, match="changed while it was read"):

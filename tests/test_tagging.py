@@ -1,7 +1,7 @@
 """Which local tag a retag gives, and which it refuses."""
 
 import io
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 
 import pytest
 
@@ -108,6 +108,14 @@ def test_provenance_refuses_a_false_cudnn_or_gpu_even_where_the_tag_is_silent(tm
         retagged(silent, local="sm75")
     with pytest.raises(JaxwrightError, match=r"built for CUDA 11\.8 and cuDNN 8\.6\.0"):
         as_built(make_wheel(tmp_path, gpu=True), "cuda11.cudnn88", "11.8", "8.6.0")
+
+
+@pytest.mark.parametrize(("cudnn", "is_true"), [("8.9", False), ("9.8", False), ("9.10.1", False), ("9.10", True)])
+def test_a_plugins_cudnn_must_be_one_that_it_requires(tmp_path, cudnn, is_true):
+    requires = 'Requires-Dist: nvidia-cudnn-cu12<10.0,>=9.10.2.21; extra == "with-cuda"\n'
+    plugin = make_wheel(tmp_path, "jax_cuda12_plugin", "0.12.2", metadata=requires)
+    with nullcontext() if is_true else pytest.raises(JaxwrightError, match="it requires cuDNN"):
+        assert "+cuda12.cudnn910-" in retagged(plugin, "12.3", cudnn).name
 
 
 def test_a_variant_that_was_built_under_a_plain_tag_gets_its_part(tmp_path):

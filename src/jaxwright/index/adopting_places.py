@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import parse_qs, unquote, urljoin, urlsplit
 
 from packaging.version import Version
@@ -19,6 +19,9 @@ from jaxwright.system.address import Address
 from jaxwright.system.download import Page, read_page
 from jaxwright.wheel.names import WheelName, name_meant, normalized, role_of
 from jaxwright.wheel.reader import open_wheel
+
+if TYPE_CHECKING:
+    from bs4 import BeautifulSoup
 
 MAX_PAGE_BYTES = 16 << 20
 MAX_PAGES = 50
@@ -133,13 +136,8 @@ def _wheels_linked_from(start: _Link) -> Iterator[_Link]:
 
 
 def _links_on(place: Place) -> Iterator[_Link]:
-    from bs4 import BeautifulSoup
-    from bs4.filter import SoupStrainer
-
     page = _read(place)
-    # It warns of a page that looks like XML or a file's name, which simply has no links.
-    with warnings.catch_warnings(action="ignore"):
-        soup = BeautifulSoup(page.text, "html.parser", parse_only=SoupStrainer(["a", "base"]))
+    soup = _parse(page, place)
     base = soup.find("base", href=True)
     base_href = str(base["href"]) if base else ""
     # A page on the web must not name a file of this machine.
@@ -155,6 +153,18 @@ def _links_on(place: Place) -> Iterator[_Link]:
         except (ValueError, InputError):
             # A browser could not follow it either.
             continue
+
+
+def _parse(page: Page, place: Place) -> "BeautifulSoup":
+    from bs4 import BeautifulSoup, ParserRejectedMarkup
+    from bs4.filter import SoupStrainer
+
+    try:
+        # It warns of a page that looks like XML or a file's name, which simply has no links.
+        with warnings.catch_warnings(action="ignore"):
+            return BeautifulSoup(page.text, "html.parser", parse_only=SoupStrainer(["a", "base"]))
+    except ParserRejectedMarkup as error:
+        raise InputError(f"{place} cannot be read as HTML.", "Name a page of links, or a .whl file.") from error
 
 
 def _read(place: Place) -> Page:
