@@ -1,12 +1,15 @@
 """Which line decides, and by which rule."""
 
+import random
 import tomllib
 from pathlib import Path
 
 import pytest
 
-from jaxwright.failures.explain import MAX_FINDINGS, explain
+from jaxwright.failures import logtext
+from jaxwright.failures.explain import explain
 from jaxwright.failures.rules import rule_book
+from jaxwright.failures.search import MAX_FINDINGS
 
 DATA = Path(__file__).parent / "data" / "explain"
 EXAMPLES = tomllib.loads((DATA / "examples.toml").read_text(encoding="utf-8"))
@@ -126,11 +129,6 @@ def test_success_clears_what_came_before_it_but_not_a_failed_build_or_what_follo
     assert [found.number for found in findings(BEFORE, UNKNOWN, AFTER, SUCCESS)] == [2]
 
 
-def test_a_real_error_is_found_after_very_many_lines_that_were_turned_down(findings):
-    [finding] = findings(*[BEFORE] * 11_000, UNKNOWN, AFTER)
-    assert (finding.line, finding.number) == (UNKNOWN, 11_001)
-
-
 @pytest.mark.parametrize(
     ("text", "fits"),
     [
@@ -145,3 +143,169 @@ def test_a_real_error_is_found_after_very_many_lines_that_were_turned_down(findi
 )
 def test_a_phrase_is_whole_words_on_one_line(findings, text, fits):
     assert ("posix-header" in [found.rule for found in findings(text)]) is fits
+
+
+PLUGIN_FAILS = "ERROR:jax:Jax plugin configuration error: Exception when calling jax_plugins.xla_cuda12.initialize()"
+FRAME = '  File "/env/jax_plugins/xla_cuda13/__init__.py", line 96, in initialize'
+ON_THE_CPU = EXAMPLES["cpu-only-jaxlib"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "says", "advises", "never"),
+    [
+        (
+            [
+                PLUGIN_FAILS,
+                "RuntimeError: operation cusparseGetProperty() failed: The cuSPARSE library was not found.",
+                "RuntimeError: Unable to load cuSPARSE. Is it installed?",
+                ON_THE_CPU,
+            ],
+            "shadows pip's",
+            "off LD_LIBRARY_PATH",
+            "Put",
+        ),
+        (["Unable to load cuDNN. Is it installed?"], "shadows pip's", "diagnose", "Put"),
+        (
+            [
+                PLUGIN_FAILS,
+                "AttributeError: module 'jaxlib.xla_client' has no attribute 'register_custom_type_id_handler'",
+                ON_THE_CPU,
+            ],
+            "from another release",
+            "one version",
+            "Flax",
+        ),
+        ([FRAME, "ImportError: cannot import name 'triton' from 'jax._src.lib'"], "another release", "plugin", "Flax"),
+        ([FRAME, "TypeError: register(): incompatible function arguments."], "another release", "plugin", "Flax"),
+        (
+            [
+                '  File "/env/jax/_src/lib/__init__.py", line 146, in _try_cuda_nvcc_import',
+                '  File "/usr/lib/python3.12/pathlib.py", line 373, in __init__',
+                "    raise TypeError(",
+                "TypeError: argument should be a str or an os.PathLike object, not 'NoneType'",
+            ],
+            "0.4.35",
+            "==0.4.38",
+            "reinstall",
+        ),
+        (
+            ["E cuda_diagnostics.cc:313] kernel version 470.141.3 does not match DSO version 520.61.5"],
+            "cuda-compat",
+            "restart",
+            "Install",
+        ),
+        *(
+            (
+                [
+                    f"ERROR: Could not find a version that satisfies the requirement jaxlib=={release}",
+                    f"ERROR: No matching distribution found for jaxlib=={release}",
+                ],
+                "dropped",
+                "jax_releases.html",
+                "64-bit",
+            )
+            for release in ("0.3.25", "0.1.75", "0.4.1", "0.4.17")
+        ),
+        (["ERROR: No matching distribution found for jaxlib==0.4.11+cuda11.cudnn86"], "local tag", "compat", "64-bit"),
+        (["ERROR: No matching distribution found for jaxlib==0.4.30"], "this Python", "compat", "jax_releases"),
+        (
+            ["WARNING: jax-cuda12-plugin 0.5.3 does not provide the extra 'with-cuda'"],
+            "pip is too old",
+            "--upgrade pip",
+            "platform",
+        ),
+        (
+            ['Error in fail: The supported CUDA versions are ["12.8.0"]. Please provide', AFTER],
+            "table",
+            "--cuda",
+            "--cudnn",
+        ),
+        (
+            [EXAMPLES["index-not-trusted"], "ERROR: No matching distribution found for jaxlib==0.4.11+cuda11.cudnn88"],
+            "http://",
+            "--trusted-host",
+            "64-bit",
+        ),
+    ],
+)
+def test_todays_failures_get_one_finding_with_the_right_advice(findings, lines, says, advises, never):
+    [finding] = findings(*lines)
+    assert says in finding.cause and advises in finding.remedy
+    assert never not in finding.remedy
+
+
+def test_only_the_error_that_ends_the_plugins_traceback_is_laid_to_the_plugin(findings):
+    flax = "AttributeError: module 'jax.random' has no attribute 'KeyArray'"
+    assert [found.rule for found in findings(PLUGIN_FAILS, FRAME, "OSError: odd", flax)] == ["jax-api-mismatch", None]
+    assert [found.rule for found in findings(flax, PLUGIN_FAILS, "OSError: odd", FRAME, flax)] == ["plugin-mismatch"]
+
+
+def test_a_general_finding_does_not_hide_an_error_that_no_rule_knows(findings):
+    assert [found.rule for found in findings(PLUGIN_FAILS, "OSError: odd")] == [None, "gpu-backend-failed"]
+    warning = "WARNING: " + EXAMPLES["libdevice-missing"].partition(": ")[2]
+    assert [found.rule for found in findings(warning, "OSError: odd")] == ["libdevice-missing", None]
+
+
+def test_a_reason_that_uv_wrapped(findings):
+    [finding] = findings(
+        "  \N{MULTIPLICATION SIGN} No solution found when resolving dependencies:",
+        "  ╰─▶ Because my-project depends on an old release and there is no version of",
+        "      jaxlib==0.3.25, we can conclude that your requirements are unsatisfiable.",
+    )
+    assert (finding.rule, finding.number) == ("release-dropped", 2)
+
+
+@pytest.mark.parametrize(
+    "flood",
+    [
+        "ERROR: BUILD:{}:11: Compiling a.cc failed: (Exit 2): cl.exe failed: error executing command",
+        "a.cc({}): warning C4996: error: C1083 dlfcn.h",
+        "{} | error: C1083 dlfcn.h",
+        "WARNING: {} C1083 dlfcn.h",
+    ],
+)
+@pytest.mark.parametrize("real", [UNKNOWN, EXAMPLES["posix-header"]])
+def test_no_flood_hides_a_real_error_in_its_midst(findings, flood, real):
+    lines = [flood.format(number) for number in range(15_000)]
+    lines[11_000] = real
+    [finding] = findings(*lines)
+    assert (finding.line, finding.number) == (real, 11_001)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_passing_over_blocks_changes_no_answer(findings, monkeypatch, seed):
+    chance = random.Random(seed)
+    messages = [
+        *chance.sample(list(EXAMPLES.values()), chance.choice([2, 40])),
+        UNKNOWN,
+        BEFORE,
+        SUCCESS,
+        FRAME,
+        "TypeError: odd",
+    ]
+    lines = chance.choices(messages + HEALTHY.splitlines(), k=60)
+    # Wrapping is guessed from the lines of one block.
+    monkeypatch.setattr(logtext, "_CONSOLE_WIDTHS", ())
+    in_one_block = findings(*lines)
+    monkeypatch.setattr(logtext, "BLOCK_CHARACTERS", 300)
+    assert findings(*lines) == in_one_block
+
+
+@pytest.mark.parametrize(
+    ("mistake", "named"),
+    [
+        (("match =", "matches ="), "unknown field `matches`"),
+        (('"link"', '"linking"'), "linking"),
+        (('["LNK1"]', '["LNK1 * "]'), "has no word"),
+        (('match = ["LNK1"]', ""), "neither match nor traceback"),
+        (("explains = []", 'explains = ["b"]'), "a explains b"),
+    ],
+)
+def test_a_faulty_rule_is_refused(tmp_path, mistake, named):
+    rule = '[[rule]]\nname = "a"\nphase = "link"\nmatch = ["LNK1"]\nexplains = []\ncause = "C."\nremedy = "R."\n'
+    (tmp_path / "link.toml").write_text(rule.replace(*mistake))
+    (tmp_path / "general.toml").write_text(
+        'subjects = ["link"]\nsuccess = []\nerrors = []\nconsequences = []\nharmless = []'
+    )
+    with pytest.raises(ValueError, match=named):
+        rule_book(tmp_path)

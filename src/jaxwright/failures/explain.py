@@ -8,9 +8,8 @@ from jaxwright.failures import shapes
 from jaxwright.failures.action import FailedTool
 from jaxwright.failures.logtext import blocks
 from jaxwright.failures.rules import Rank, rule_book
-from jaxwright.failures.search import Hit, search
+from jaxwright.failures.search import MAX_FINDINGS, Hit, search
 
-MAX_FINDINGS = 3
 MAX_LINE_CHARACTERS = 500
 _LINE_HEAD = 80
 

@@ -5,7 +5,7 @@ the numbers of those that occur in it. What a line means follows from its marks 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
@@ -20,6 +20,7 @@ Marks = frozenset[int]
 # RE2 builds its automaton as it reads. Past this size it starts again, which costs time and changes no answer.
 _AUTOMATON_BYTES = 256 << 20
 _MEANINGS_KEPT = 1 << 15
+_BATCH_LINES = 24
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,7 @@ class Reader:
         options.max_mem = _AUTOMATON_BYTES
         # The stubs give Match the wrong type. It returns a list of numbers, or None.
         self._automaton: Any = re2.Set.SearchSet(options)
+        self._quotations = re2.compile(shapes.ONLY_NOTES_AND_ECHOES, options)
         self._numbers: dict[bytes, int] = {}
 
         self._error = self._shape(shapes.ERROR)
@@ -98,31 +100,43 @@ class Reader:
         self._automaton.Compile()
         self._meaning = lru_cache(_MEANINGS_KEPT)(self._work_out_meaning)
 
-    def marks(self, text: bytes) -> Marks:
-        return frozenset(self._automaton.Match(text) or ())
-
-    def meanings(self, lines: Iterable[bytes], wanted: Marks) -> dict[bytes, Meaning]:
-        """What each line means, for those that have a wanted mark and mean something."""
-        match, meaning_of, has_none_wanted = self._automaton.Match, self._meaning, wanted.isdisjoint
+    def meanings(self, text: bytes, settled: set[Rule | Rank], in_traceback: bool) -> dict[bytes, Meaning]:
+        """What the lines of lower-case `text` mean. One that can tell no more than is `settled` may be left out."""
+        present = self._marks(text)
+        wanted = self._wanted(present, settled, in_traceback)
+        if not wanted or self._is_all_quotation(text, present):
+            return {}
+        # This loop is where a large log spends its time, so it looks up no attribute.
+        marks_of, meaning_of, has_none_wanted = self._automaton.Match, self._meaning, wanted.isdisjoint
         meanings = {}
-        for line in set(lines):
-            marks = match(line)
+        for line in self._lines_worth_a_look(text, wanted):
+            marks = marks_of(line)
             if marks is None or has_none_wanted(marks):
                 continue
             if meaning := meaning_of(*marks):
                 meanings[line] = meaning
         return meanings
 
-    def wanted(self, present: Marks, settled: set[Rule | Rank], in_traceback: bool) -> Marks:
-        """Of the marks `present` in some text, those of lines that could tell more than what is `settled`."""
-        phrases = self._success.within(present)
-        if Rank.CONSEQUENCE in settled:
-            # After a failure, a later success undoes nothing.
-            phrases = []
-        else:
-            if phrases:
+    def _lines_worth_a_look(self, text: bytes, wanted: Marks) -> Iterator[bytes]:
+        """Each distinct line, but for batches with no wanted mark: a call to RE2 costs more than a short line."""
+        lines = list(set(text.split(b"\n")))
+        for start in range(0, len(lines), _BATCH_LINES):
+            batch = lines[start : start + _BATCH_LINES]
+            if not wanted.isdisjoint(self._marks(b"\n".join(batch))):
+                yield from batch
+
+    def _marks(self, text: bytes) -> Marks:
+        return frozenset(self._automaton.Match(text) or ())
+
+    def _wanted(self, present: Marks, settled: set[Rule | Rank], in_traceback: bool) -> Marks:
+        """Of the marks `present` in some text, those that a line must have one of to tell anything new."""
+        phrases: list[_Sought] = []
+        if Rank.CONSEQUENCE not in settled:
+            successes = self._success.within(present)
+            phrases += successes + self._consequences.within(present)
+            # A success that comes before any failure undoes what was found.
+            if successes:
                 settled = set()
-            phrases += self._consequences.within(present)
         frames = [frame for frame in self._frames.within(present) if frame.rule not in settled]
         phrases += frames
         phrases += [phrase for phrase in self._matches.within(present) if phrase.rule not in settled]
@@ -131,6 +145,12 @@ class Reader:
             wanted |= present & {self._error}
             wanted |= {phrase.rarest for phrase in self._errors.within(present)}
         return frozenset(wanted)
+
+    def _is_all_quotation(self, text: bytes, present: Marks) -> bool:
+        """A flood of a compiler's notes or of echoes can be passed over whole."""
+        if self._quoted_warning in present or self._frames.within(present):
+            return False
+        return self._quotations.fullmatch(text) is not None
 
     def _work_out_meaning(self, *numbers: int) -> Meaning | None:
         marks = frozenset(numbers)

@@ -6,7 +6,9 @@ from itertools import compress, count
 
 from jaxwright.failures.logtext import Block
 from jaxwright.failures.reader import Fit, Meaning, shared_reader
-from jaxwright.failures.rules import Rank, Rule
+from jaxwright.failures.rules import Rank, Rule, rule_book
+
+MAX_FINDINGS = 3
 
 
 @dataclass(frozen=True)
@@ -35,24 +37,33 @@ class _Search:
     def __init__(self) -> None:
         self.hits: dict[Rule | Rank, Hit] = {}
         self._reader = shared_reader()
+        self._explainable = {name for rule in rule_book().rules for name in rule.explains}
         # The rules whose traceback has begun and not yet ended in an error.
         self._entered: set[Rule] = set()
 
     def read(self, block: Block) -> None:
         text = block.text.lower()
-        wanted = self._reader.wanted(self._reader.marks(text), self._settled(), bool(self._entered))
-        if not wanted:
-            return
-        lines = text.split(b"\n")
-        meanings = self._reader.meanings(lines, wanted)
+        meanings = self._reader.meanings(text, self._settled(), in_traceback=bool(self._entered))
         if not meanings:
             return
+        lines = text.split(b"\n")
         for index in compress(count(), map(meanings.__contains__, lines)):
             self._take(meanings[lines[index]], block, index)
 
     def _settled(self) -> set[Rule | Rank]:
         """What no later line can improve on. A rule that only a warning has fitted waits for an error."""
-        return {key for key, hit in self.hits.items() if hit.fit.rank is not Rank.WARNING}
+        settled = {key for key, hit in self.hits.items() if hit.fit.rank is not Rank.WARNING}
+        if len(self._lines_sure_to_be_shown()) >= MAX_FINDINGS:
+            # Now only a rule that explains one of the hits can change what is shown.
+            found = {hit.fit.rule.name for hit in self.hits.values() if hit.fit.rule}
+            settled.update(rule for rule in rule_book().rules if found.isdisjoint(rule.explains))
+            settled.add(Rank.UNKNOWN)
+        return settled
+
+    def _lines_sure_to_be_shown(self) -> set[tuple[int, int]]:
+        """The places of the causes that no rule explains."""
+        causes = [hit for hit in self.hits.values() if hit.fit.rank is Rank.CAUSE]
+        return {hit.place for hit in causes if hit.fit.rule and hit.fit.rule.name not in self._explainable}
 
     def _take(self, meaning: Meaning, block: Block, index: int) -> None:
         # What a build that succeeded printed on the way was no failure.

@@ -16,7 +16,7 @@ LINE_START = rb"^[ \t]*%s?[ \t]*" % _any_of(_DOCKER_STEP, _TIMESTAMP)
 # Not the end of a name, as in -Wno-error, system_error or tsl/error.
 _WORD_ERROR = rb"(?:^|[^-/\\_])error"
 # Not the colon of error::Code or of error:39.
-_COLON = rb":(?:[^:\d]|$)"
+_COLON = rb":(?:[^:\d\n]|$)"
 _ERROR_CODE = _any_of(rb"[a-z]{1,3}\d{3,5}", rb"#\d+(?:-d)?")  # C2440, or nvcc's #20011-D
 _SAYS_ERROR = _WORD_ERROR + rb"(?: ?%s)? {0,3}" % _ERROR_CODE + _COLON
 
@@ -58,3 +58,5 @@ ECHO = LINE_START + _any_of(
     rb'file "[^"\n]*", line \d+(?:, in \S+)? *$',  # a traceback's frame
     rb"\+ (?:categoryinfo|fullyqualified)",  # PowerShell's error record
 )
+
+ONLY_NOTES_AND_ECHOES = rb"(?m)(?:%s.*\n|\n)*" % _any_of(ECHO, rb".*" + COMPILER_NOTE)
