@@ -66,7 +66,9 @@ class _Link(NamedTuple):
     @property
     def leads_to_jax(self) -> bool:
         """An index's page for one of JAX's projects, or the index's own list of them."""
-        folder = self.path.parent if self.path.name == "index.html" else self.path
+        folder = self.path
+        if folder.name == "index.html":
+            folder = folder.parent
         return folder.name == "simple" or role_of(normalized(folder.name)) != "other"
 
 
@@ -170,7 +172,9 @@ def _parse(page: Page, place: Place) -> "BeautifulSoup":
 def _read(place: Place) -> Page:
     if isinstance(place, Address):
         return read_page(place, MAX_PAGE_BYTES)
-    file = place / "index.html" if place.is_dir() else place
+    file = place
+    if place.is_dir():
+        file = place / "index.html"
     if file.stat().st_size > MAX_PAGE_BYTES:
         raise InputError(f"{file} is over {MAX_PAGE_BYTES >> 20} MiB.", "Name a page of links, or a wheel.")
     return Page(file.as_uri(), files.read_text(file))
@@ -194,5 +198,8 @@ def _link(url: str) -> _Link:
     sha256 = stated if _SHA256.fullmatch(stated) else None
     if parts.scheme != "file":
         return _Link(Address.parse(url.partition("#")[0], "a link"), sha256)
-    server = "" if parts.netloc in ("", "localhost") else f"//{parts.netloc}"
-    return _Link(Path(url2pathname(server + parts.path)), sha256)
+    path = parts.path
+    if parts.netloc not in ("", "localhost"):
+        # A network share.
+        path = f"//{parts.netloc}{path}"
+    return _Link(Path(url2pathname(path)), sha256)

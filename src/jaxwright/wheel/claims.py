@@ -49,9 +49,10 @@ def known_cpu_features(wheel: Wheel) -> CpuFeatures | None:
 def stated_accelerator(name: WheelName, provenance: Provenance | None) -> Accelerator | None:
     if provenance and provenance.inputs:
         return provenance.inputs.accelerator
-    mended_for = provenance and provenance.origin and provenance.origin.cuda
-    exact_cuda = Cuda(Version(mended_for)) if mended_for else None
-    return most_exact([name.accelerator, exact_cuda, of_project(name.project)])
+    told = [name.accelerator, of_project(name.project)]
+    if provenance and provenance.origin and provenance.origin.cuda:
+        told.append(Cuda(Version(provenance.origin.cuda)))
+    return most_exact(told)
 
 
 def most_exact(accelerators: Iterable[Accelerator | None]) -> Accelerator | None:

@@ -36,9 +36,12 @@ def of_plugin(original: list[str], name: WheelName, accelerator: Accelerator | N
     exact = _specifiers([f"{pjrt}=={name.version}"])
     bounds: _Specifiers = {}
     if isinstance(accelerator, Cuda) and accelerator.cudnn:
-        # A build may use a cuDNN that upstream's fixed range leaves out. Otherwise both ranges hold.
-        ours = bounds if cudnn_required_instead(original, accelerator) is None else exact
-        ours[_cudnn_project(accelerator)] = SpecifierSet(install.cudnn_range(accelerator.cudnn))
+        own_cudnn = {_cudnn_project(accelerator): SpecifierSet(install.cudnn_range(accelerator.cudnn))}
+        if cudnn_required_instead(original, accelerator):
+            # A build may use a cuDNN that upstream's fixed range leaves out.
+            exact |= own_cudnn
+        else:
+            bounds |= own_cudnn
     return [_rewrite(text, exact, bounds) for text in original]
 
 

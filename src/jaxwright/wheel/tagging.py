@@ -106,8 +106,9 @@ def _changes(wheel: Wheel, wanted: LocalTag, spelling: str | None) -> Changes:
             f"In +{local}, the label {tag.label} would be read as part of a version.",
             "Start it with a word of your own, such as myfix.",
         )
-    cuda = accelerator.version if isinstance(accelerator, Cuda) else None
-    return Changes(local, cuda)
+    if isinstance(accelerator, Cuda):
+        return Changes(local, accelerator.version)
+    return Changes(local)
 
 
 def _with_origin(changes: Changes, origin: Origin) -> Changes:
@@ -130,9 +131,9 @@ def _origin_to_record(wheel: Wheel, name: WheelName, cuda: Version | None) -> Or
     if wheel.inputs or name.role == "other":
         return None
     knows_the_minor = cuda and len(cuda.release) > 1
-    if wheel.provenance:
-        return wheel.provenance.origin if knows_the_minor else None
-    if knows_the_minor or _finds_no_cuda(wheel, name):
+    if wheel.provenance and knows_the_minor:
+        return wheel.provenance.origin
+    if not wheel.provenance and (knows_the_minor or _finds_no_cuda(wheel, name)):
         return Origin("retagged", str(wheel.true_name), files.sha256(wheel.path))
     return None
 
@@ -144,8 +145,10 @@ def _finds_no_cuda(wheel: Wheel, name: WheelName) -> bool:
 
 
 def _typed_accelerator(cuda: str | None, cudnn: str | None, rocm: str | None) -> Accelerator | None:
-    if not (cuda or cudnn):
-        return Rocm(parse_rocm(rocm)) if rocm else None
+    if not (cuda or cudnn or rocm):
+        return None
+    if rocm and not (cuda or cudnn):
+        return Rocm(parse_rocm(rocm))
     if rocm or not (cuda and cudnn):
         raise _UNCLEAR
     library = parse_cudnn(cudnn)
