@@ -67,7 +67,7 @@ def of_entry(entry: Entry, others: Iterable[Entry] = ()) -> Candidate:
         status=TESTED[entry.tested],
         pins=(Pin(name.project.replace("_", "-"), name.version, extra),),
         gpu_code=entry.gpus or None,
-        cpu_features=_cpu_features(entry),
+        cpu_features=entry.needed_cpu_features,
         trust=list(TESTED).index(entry.tested),
         label=name.local_tag.label,
         finds_pip_libraries=finds_pip_libraries,
@@ -85,7 +85,7 @@ def _with_companions(candidate: Candidate, plugin: Entry, others: Iterable[Entry
 
     jaxlib = _jaxlib_for(plugin, others)
     version = jaxlib.name.version if jaxlib else candidate.release
-    needed = [candidate.cpu_features, _cpu_features(jaxlib) if jaxlib else USUAL_CPU_FEATURES]
+    needed = [candidate.cpu_features, jaxlib.needed_cpu_features if jaxlib else USUAL_CPU_FEATURES]
     cpu_features = max(needed, key=list(CPU_FEATURES).index)
     return replace(candidate, pins=(Pin("jaxlib", version), *pair), cpu_features=cpu_features)
 
@@ -100,7 +100,8 @@ def _jaxlib_for(plugin: Entry, others: Iterable[Entry]) -> Entry | None:
             theirs.role == "jaxlib"
             and theirs.version.base_version == name.version.base_version
             and (theirs.python, theirs.abi, theirs.system) == (name.python, name.abi, name.system)
-            and (theirs.local_tag.label, _cpu_features(other)) == (name.local_tag.label, _cpu_features(plugin))
+            and (theirs.local_tag.label, other.needed_cpu_features)
+            == (name.local_tag.label, plugin.needed_cpu_features)
             and _accelerator(other, Version(name.version.base_version)) == CPU
         )
 
@@ -112,13 +113,6 @@ def _accelerator(entry: Entry, release: Version) -> Accelerator | None:
     if entry.name.role == "jaxlib" and release >= install.FIRST_WITHOUT_GPU_CODE and not entry.gpus:
         return CPU
     return entry.accelerator
-
-
-def _cpu_features(entry: Entry) -> str:
-    """A wheel that was listed before variants had tags says so only in its inputs."""
-    if entry.inputs:
-        return entry.inputs.cpu_features
-    return entry.name.local_tag.cpu_features
 
 
 def _finds_pip_libraries(entry: Entry, release: Version) -> bool:

@@ -4,7 +4,7 @@ import json
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -343,11 +343,11 @@ def editing(
         index.take_back_half_added()
         found = scanning.scan(folder)
         found.sweep()
-        index.refresh(found.wheels, recheck)
-        try:
+        with ExitStack() as at_the_end, pages.getting_ready():
+            index.refresh(found.wheels, recheck)
+            # What the block has changed is saved even if it then fails.
+            at_the_end.callback(index.save)
             yield index
-        finally:
-            index.save()
 
 
 def previewing(folder: Path, reporter: Reporter) -> Index:

@@ -3,14 +3,17 @@
 import html
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote, unquote
 
 from jaxwright.errors import ListingError
-from jaxwright.index import picker, storage
+from jaxwright.index import storage
 from jaxwright.index.ledger import Addresses, Entry
 from jaxwright.system import files, schema
+from jaxwright.system.background import Ahead
 from jaxwright.system.templates import render
 
 HOME = "index.html"
@@ -23,6 +26,7 @@ _UNMARKED_PAGE = re.compile(
     r'<meta name="pypi:repository-version" content="1.0">\n<title>Links for [\w-]+</title>\n</head>\n<body>\n'
     r"(<a href=[^>]* data-dist-info-metadata=[^>]*>[^<]*</a><br>\n)*+</body>\n</html>"
 )
+_SWITCH_SECONDS = 0.0002
 _WHEEL_LINK = re.compile(r'<a (href="[^"]*#sha256=[^>]*)>')
 
 
@@ -43,6 +47,14 @@ def refuse_foreign(folder: Path, projects: Iterable[str], where: str) -> None:
 
 def write(folder: Path, entries: Iterable[Entry], projects: Iterable[str], addresses: Addresses) -> None:
     """`projects` may name some with no wheel left, whose pages are then emptied."""
+    for page, text in rendered(entries, projects, addresses):
+        files.write(folder / page, text)
+
+
+def rendered(entries: Iterable[Entry], projects: Iterable[str], addresses: Addresses) -> Iterator[tuple[str, str]]:
+    """Each page's path and text, after those that it links to."""
+    from jaxwright.index import picker
+
     entries = sorted(entries, key=_page_order)
     by_project: dict[str, list[Entry]] = {}
     for entry in entries:
@@ -50,11 +62,22 @@ def write(folder: Path, entries: Iterable[Entry], projects: Iterable[str], addre
 
     for project in sorted({*projects, *by_project}):
         wheels = [(entry, link(entry, addresses, "../../")) for entry in by_project.get(project, [])]
-        page = render("index/project.html.j2", project=_dashed(project), wheels=wheels)
-        files.write(folder / project_page(project), page)
-    files.write(folder / PROJECTS, render("index/projects.html.j2", projects=map(_dashed, by_project)))
-    wheels = [(entry, link(entry, addresses)) for entry in entries]
-    files.write(folder / HOME, picker.page(wheels, addresses.index_url))
+        yield project_page(project), render("index/project.html.j2", project=_dashed(project), wheels=wheels)
+    yield PROJECTS, render("index/projects.html.j2", projects=map(_dashed, by_project))
+    yield HOME, picker.page([(entry, link(entry, addresses)) for entry in entries], addresses.index_url)
+
+
+@contextmanager
+def getting_ready() -> Iterator[None]:
+    """Loads the templates and the catalog on another thread, by rendering an empty index, while wheels are inflated."""
+    usual_interval = sys.getswitchinterval()
+    # Or the threads that inflate and hash would wait 5 ms for Python's lock after every piece.
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    try:
+        with Ahead(rendered([], ["jaxlib"], Addresses())):
+            yield
+    finally:
+        sys.setswitchinterval(usual_interval)
 
 
 def link(entry: Entry, addresses: Addresses, up: str = "") -> str:

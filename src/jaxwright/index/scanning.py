@@ -78,5 +78,12 @@ def check_all(
         return
     from concurrent.futures import ThreadPoolExecutor
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
-        yield from zip(wheels, pool.map(attempt, wheels), strict=True)
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS))
+    try:
+        # With the smallest last, no core is left alone with a large one.
+        largest_first = sorted(wheels, key=lambda path: wheels[path].size, reverse=True)
+        outcomes = {path: pool.submit(attempt, path) for path in largest_first}
+        for path in wheels:
+            yield path, outcomes[path].result()
+    finally:
+        pool.shutdown(cancel_futures=True)
