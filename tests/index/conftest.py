@@ -39,7 +39,9 @@ def paste(jaxwright):
     elsewhere = jaxwright.folder / "elsewhere"
 
     def run(text, start, python=None):
-        [line] = [line[line.index(start) :] for line in text.splitlines() if re.search(f"(^|: | {{2}}){start}", line)]
+        [line] = [
+            line[line.index(start) :] for line in text.splitlines() if re.search(f"(^|: |Run | {{2}}){start}", line)
+        ]
         elsewhere.mkdir(exist_ok=True)
         env = jaxwright.env | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{jaxwright.env['PATH']}"}
         if python:

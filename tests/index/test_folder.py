@@ -1,7 +1,6 @@
 """The folder of wheels, its pages, and installers reading them."""
 
 import os
-import shlex
 import shutil
 import subprocess
 import sys
@@ -226,17 +225,17 @@ def test_a_ledger_that_changed_behind_the_lock_is_not_overwritten(wheels):
 
 @pytest.mark.slow
 @pytest.mark.needs("linux")
-def test_a_renamed_wheel_is_no_problem_once_its_remedy_was_run(jaxwright, wheels):
+def test_a_renamed_wheel_is_no_problem_once_its_remedy_was_run(jaxwright, wheels, paste):
+    wheels = wheels.with_name("another folder")
     renamed = make_wheel(wheels).rename(wheels / "jaxlib-0.4.11+cpu-py3-none-any.whl")
     before = renamed.read_bytes()
-    remedy = jaxwright("index", code=9).out.partition("remedy: Run ")[2].splitlines()[0]
-    assert "warning" not in jaxwright(*shlex.split(remedy)[1:]).err
+    assert "warning" not in paste(jaxwright("index", "--wheels", wheels, code=9).out, "jaxwright retag").err
     for flags in ([], [], ["--recheck"]):
-        assert jaxwright("index", "--json", *flags).json["listed"] == [renamed.name]
+        assert jaxwright("index", "--wheels", wheels, "--json", *flags).json["listed"] == [renamed.name]
     assert stress.assert_readable(wheels) == {renamed.name}
     assert renamed.read_bytes() == before
     renamed.write_bytes(before[:-1])
-    jaxwright("index", code=9)
+    jaxwright("index", "--wheels", wheels, code=9)
 
 
 def test_listing_the_tasks_imports_nothing_heavy():

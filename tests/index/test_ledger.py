@@ -154,6 +154,13 @@ def test_a_reason_that_format_1_took_in_error_opens(wheels):
     assert [entry.yanked for entry in reopened(wheels).listed.values()] == [None, "caf?"]
 
 
+def test_a_yank_that_was_written_into_format_1_by_hand_stands(wheels):
+    shutil.copytree(PROJECT / "tests/data/format-1/wheels", wheels)
+    ledger = wheels / "ledger.jsonl"
+    ledger.write_text(ledger.read_text().replace('"yanked": null', '"yanked": "by hand"'))
+    assert [entry.yanked for entry in reopened(wheels).listed.values()] == ["by hand", "wrong results"]
+
+
 def test_any_value_in_any_field_is_taken_or_refused_in_words():
     header, *lines = (PROJECT / "tests/data/format-2/wheels/ledger.jsonl").read_text().splitlines()
     values = [None, True, -1, 1.5, 10**30, float("nan"), "", "x", "\udce9", [], [None], ["x"], {}, {"kind": 1}]

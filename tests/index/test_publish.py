@@ -179,8 +179,8 @@ def test_a_wheel_that_nobody_has_is_given_up_by_the_printed_line(publisher, tmp_
     assert links(site / "index.html")[deleted.name]["data-yanked"] == "bad"
 
 
-def test_a_removed_wheel_leaves_the_host_and_no_runner_brings_it_back(publisher, host, tmp_path):
-    address, folder = host
+def test_a_removed_wheel_leaves_the_host_and_no_runner_brings_it_back(publisher, s3, tmp_path):
+    address, folder = s3
     bad, good = (make_wheel(tmp_path / "wheels", project) for project in ("bad", "good"))
     publisher("publish", "--to", address)
     shutil.copytree(tmp_path / "wheels", tmp_path / "stale")

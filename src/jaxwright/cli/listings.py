@@ -80,7 +80,7 @@ def show_removed(index: Index, entries: list[Entry], terminal: Terminal) -> None
     for entry in entries:
         terminal.out(f"{entry.file_name} is removed, and its name stays taken.")
     if any(os.path.lexists(index.folder / REMOVED / entry.path) for entry in entries):
-        terminal.out(f"The files wait in {index.folder / REMOVED} for remove --undo. Delete it to free the space.")
+        terminal.out(f"remove --undo takes files back from {index.folder / REMOVED}. Delete that to free the space.")
     terminal.out("The next publish deletes them from the host. Whoever has installed one keeps it.")
     _show_what_follows(index, entries, terminal)
 

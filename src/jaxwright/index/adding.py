@@ -1,6 +1,5 @@
 """Puts wheels into the index, as they are or retagged."""
 
-import functools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -11,7 +10,7 @@ from msgspec import structs
 from jaxwright.errors import ListingError
 from jaxwright.index.checking import Checked, check, described, gpu_reader
 from jaxwright.index.folder import Index
-from jaxwright.index.ledger import Entry, builds_of, further
+from jaxwright.index.ledger import Entry, builds_of, furthest
 from jaxwright.index.reach import Reach, shortfalls
 from jaxwright.system import files
 from jaxwright.system.background import Ahead
@@ -60,7 +59,7 @@ def _next_build(index: Index, wheel: Wheel, changes: Changes, rebuild: bool) -> 
 
     with retagged(index, wheel, replace(changes, build=latest.name.build_number + 1)) as result:
         # What it installs has been tested already.
-        tested = functools.reduce(further, (build.tested for build in alike), result.entry.tested)
+        tested = furthest(build.tested for build in [result.entry, *alike])
         yield result._replace(entry=structs.replace(result.entry, tested=tested))
 
 
@@ -86,7 +85,7 @@ def copied(index: Index, wheel: Path, origin: Origin | None = None) -> Iterator[
     """A checked copy in the index folder, ready for `Index.add`. It is deleted unless the block adds it."""
     with files.scratch(index.folder) as copy:
         with files.writing(copy) as output:
-            checked = check(wheel, index.find_cuobjdump, output)
+            checked = check(wheel, index.folder, index.find_cuobjdump, output)
         entry = structs.replace(checked.entry, origin=checked.entry.origin or origin)
         yield Checked(copy, entry, checked.metadata)
 

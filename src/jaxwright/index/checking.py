@@ -35,7 +35,7 @@ class GpuReader(NamedTuple):
     folder: Path | None = None
 
 
-def check(file: Path, find_cuobjdump: FindCuobjdump, copy_to: BinaryIO | None = None) -> Checked:
+def check(file: Path, index_folder: Path, find_cuobjdump: FindCuobjdump, copy_to: BinaryIO | None = None) -> Checked:
     digest = hashlib.sha256()
 
     def take(_member: object, stored: bytes) -> None:
@@ -44,7 +44,7 @@ def check(file: Path, find_cuobjdump: FindCuobjdump, copy_to: BinaryIO | None = 
             copy_to.write(stored)
 
     with open_wheel(file) as wheel:
-        wheel.check_name()
+        wheel.check_name(index_folder)
         with gpu_reader(wheel, wheel.true_name, find_cuobjdump) as reader:
             binaries = wheel.verify(take, reader.folder)
             return described(wheel, file.name, digest.hexdigest(), binaries, reader)

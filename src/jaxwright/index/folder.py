@@ -1,35 +1,27 @@
 """The index folder under its lock: what is in it, and the changes that can be made to it."""
 
-import json
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from jaxwright.errors import JaxwrightError, ListingError, Problem
-from jaxwright.index import ledger, pages, recovery, scanning, storage
+from jaxwright.index import ledger, moving, pages, recovery, scanning, seen, storage
 from jaxwright.index.checking import Checked, FindCuobjdump
 from jaxwright.index.ledger import Entry, Ledger
 from jaxwright.index.locking import locked
 from jaxwright.index.remedies import task_line
 from jaxwright.index.scanning import Stamp
-from jaxwright.system import files, schema
+from jaxwright.system import files
 from jaxwright.system.report import Reporter
 
 # Where a removed wheel's file waits until the user deletes it.
 REMOVED = ".removed"
-# What each file looked like when it was last read. Deleting it costs only time.
-_SEEN = ".seen.json"
-# The wheels that are being added together, until the ledger has them.
-_ADDING = ".adding.json"
 # For a mended wheel whose name is taken by the renamed one that it came from.
 _SPARE_FOLDER = "retagged"
-
-# A stamp and then a sha256, by path.
-_Seen = dict[str, tuple[int, int, int, int, str]]
 
 
 def no_cuobjdump() -> None:
@@ -38,27 +30,36 @@ def no_cuobjdump() -> None:
 
 class Index:
     def __init__(self, folder: Path, reporter: Reporter, index_url: str | None, find_cuobjdump: FindCuobjdump) -> None:
-        self.folder, self.reporter, self.find_cuobjdump = folder, reporter, find_cuobjdump
+        self.folder = folder
+        self.reporter = reporter
+        self.find_cuobjdump = find_cuobjdump
+
         self._stored = self._ledger_bytes()
         loaded = recovery.load(folder, str(folder))
         # Both by file name. The ledger also remembers wheels that are gone or removed.
         self.ledger = loaded.ledger.entries
         self.listed: dict[str, Entry] = {}
         self.rejected: list[Problem] = []
-        self.addresses = replace(loaded.ledger.addresses, index_url=index_url or loaded.ledger.addresses.index_url)
+        self.addresses = loaded.ledger.addresses
+        if index_url:
+            self.addresses = replace(self.addresses, index_url=index_url)
 
-        self._seen: _Seen = {}
+        self._seen = seen.Seen(folder)
         # Installers read jaxlib-1.0+CPU as jaxlib-1.0+cpu, so a name is taken in every spelling.
         self._spellings = {entry.name: entry.file_name for entry in self.ledger.values()}
-        self._unwritten_metadata: dict[str, bytes] = {}
         # The paths of all good files, a second copy and a removed wheel included, by file name.
         self._paths: dict[str, list[str]] = {}
+        self._unwritten_metadata: dict[str, bytes] = {}
 
-        self._checked_projects = self._projects()
-        pages.refuse_foreign(folder, self._checked_projects, str(folder))
+        # Those whose pages are ours to write.
+        self._projects = {name.project for name in self._spellings}
+        pages.refuse_foreign(folder, self._projects, str(folder))
+        # In a folder that is published to, it is usual for a record to be ahead of the ledger.
         if loaded.recovered and not loaded.records:
-            count = len(loaded.recovered)
-            reporter.warn(f"The ledger was lost, cut or edited. Wheels recovered from the other files there: {count}.")
+            reporter.warn(
+                "The ledger was lost, cut or edited. "
+                f"Wheels recovered from the other files there: {len(loaded.recovered)}."
+            )
 
     @property
     def address(self) -> str:
@@ -69,47 +70,47 @@ class Index:
 
     def refresh(self, wheels: dict[str, Stamp], recheck: bool) -> None:
         """Lists every good wheel, reading only those that are new or changed."""
-        before = self._read_seen()
-        self._refuse_lost_ledger(before.keys() & wheels.keys())
+        self._refuse_lost_ledger(wheels)
         mended = self._mended()
         unread = {}
         for path, stamp in wheels.items():
-            *old_stamp, sha256 = before.get(path, ("",))
-            entry = self.ledger.get(path.rpartition("/")[2])
-            if recheck or tuple(old_stamp) != stamp:
-                unread[path] = stamp
-            elif entry and entry.sha256 == sha256 and self._is_complete(entry, path):
-                self._list(replace(entry, path=path), stamp)
-            elif sha256 in mended and not (entry and entry.sha256 == sha256):
-                self._seen[path] = before[path]
-            else:
+            if recheck or not self._recognise(path, stamp, mended):
                 unread[path] = stamp
 
         outcomes = scanning.check_all(self.folder, unread, self.find_cuobjdump)
         for done, (path, outcome) in enumerate(outcomes, 1):
             if len(unread) > 1:
                 self.reporter.progress("wheels read", done, len(unread))
-            try:
-                if isinstance(outcome, JaxwrightError):
-                    raise outcome
-                storage.refuse_unstorable(outcome.entry, path)
-                self._refuse_name(outcome.entry)
-            except JaxwrightError as error:
-                self._reject(path, unread[path], error, mended)
+            if isinstance(outcome, JaxwrightError):
+                self._reject(path, unread[path], outcome, mended)
                 continue
-            self._refuse_foreign_page(outcome.entry)
-            self._accept(outcome, path, unread[path])
+            try:
+                self._check_admissible(outcome.entry, path)
+            except ListingError as error:
+                self._reject(path, unread[path], error, mended)
+            else:
+                self._accept(outcome, path, unread[path])
 
-    def _read_seen(self) -> _Seen:
-        with suppress(OSError, ValueError):
-            return schema.convert(json.loads((self.folder / _SEEN).read_bytes()), _Seen)
-        return {}
+    def _recognise(self, path: str, stamp: Stamp, mended: set[str]) -> bool:
+        """Deals with a file that needs no reading."""
+        sha256 = self._seen.sha256_of(path, stamp)
+        entry = self.ledger.get(path.rpartition("/")[2])
+        if entry and entry.sha256 == sha256:
+            is_complete = self._is_complete(entry, path)
+            if is_complete:
+                self._list(replace(entry, path=path), stamp)
+            return is_complete
+        if sha256 in mended:
+            self._seen.note(path, stamp, sha256)
+            return True
+        return False
 
-    def _refuse_lost_ledger(self, seen_before: set[str]) -> None:
-        if seen_before and not self.ledger:
+    def _refuse_lost_ledger(self, paths: Iterable[str]) -> None:
+        if not self.ledger and any(path in self._seen.before for path in paths):
             raise ListingError(
                 f"{self.folder} has been an index, but its ledger and pages are gone, and with them any yanks.",
-                f"Restore {ledger.FILE_NAME} from a backup or from the host. To start anew, delete {_SEEN} there.",
+                f"Restore {ledger.FILE_NAME} from a backup or from the host. "
+                f"To start anew, delete {seen.FILE_NAME} there.",
             )
 
     def _mended(self) -> set[str]:
@@ -120,13 +121,15 @@ class Index:
     def _is_complete(self, entry: Entry, path: str) -> bool:
         """An entry of format 1, or from the pages, lacks facts that only its wheel has."""
         metadata = self.folder / f"{path}.metadata"
-        return bool(entry.contents_sha256) and metadata.is_file() and files.sha256(metadata) == entry.metadata_sha256
+        if not (entry.contents_sha256 and metadata.is_file()):
+            return False
+        return files.sha256(metadata) == entry.metadata_sha256
 
     def _reject(self, path: str, stamp: Stamp, error: JaxwrightError, mended: set[str]) -> None:
         """A file whose mended copy is in the index needs nothing more."""
         with suppress(OSError):
             if mended and stamp.size and (sha256 := files.sha256(self.folder / path)) in mended:
-                self._seen[path] = (*stamp, sha256)
+                self._seen.note(path, stamp, sha256)
                 return
         self.rejected.append(Problem(path, error.cause, error.remedy))
 
@@ -140,7 +143,7 @@ class Index:
         self._list(entry, stamp)
 
     def _list(self, entry: Entry, stamp: Stamp) -> None:
-        self._seen[entry.path] = (*stamp, entry.sha256)
+        self._seen.note(entry.path, stamp, entry.sha256)
         paths = self._paths.setdefault(entry.file_name, [])
         paths.append(entry.path)
         # Of two identical copies, the first is listed.
@@ -150,6 +153,7 @@ class Index:
         name = entry.file_name
         self.ledger[name] = entry
         self._spellings.setdefault(entry.name, name)
+        self._projects.add(entry.name.project)
         if name in self._paths and not entry.removed:
             self.listed[name] = entry
         else:
@@ -158,7 +162,9 @@ class Index:
 
     # What it does not take
 
-    def _refuse_name(self, entry: Entry) -> None:
+    def _check_admissible(self, entry: Entry, path: str) -> None:
+        storage.refuse_unstorable(entry, path)
+        self._refuse_foreign_page(entry)
         name = entry.file_name
         known = self.ledger.get(name) or self.ledger.get(self._spellings.get(entry.name, name))
         if known and known.sha256 != entry.sha256:
@@ -168,9 +174,8 @@ class Index:
             )
 
     def _refuse_foreign_page(self, entry: Entry) -> None:
-        if entry.name.project not in self._checked_projects:
+        if entry.name.project not in self._projects:
             pages.refuse_foreign(self.folder, [entry.name.project], str(self.folder))
-            self._checked_projects.add(entry.name.project)
 
     def refuse_withdrawn(self, entry: Entry) -> None:
         """Adding the same wheel again must neither pass for success, nor quietly undo a decision."""
@@ -197,48 +202,29 @@ class Index:
     def add(self, wheels: Sequence[Checked], tested: str = "untested") -> list[Entry]:
         """Moves checked files, which are on this drive already, to their names: all of them, or none."""
         for wheel in wheels:
-            storage.refuse_unstorable(wheel.entry, wheel.entry.path)
-            self._refuse_name(wheel.entry)
-            self._refuse_foreign_page(wheel.entry)
+            self._check_admissible(wheel.entry, wheel.entry.path)
             if known := self.ledger.get(wheel.entry.file_name):
                 self.refuse_withdrawn(known)
         new = [wheel for wheel in wheels if wheel.entry.file_name not in self.listed]
         places = {self.place_for(wheel.entry.file_name): wheel for wheel in new}
 
-        together = len(places) > 1
-        if together:
-            hashes = {path: wheel.entry.sha256 for path, wheel in places.items()}
-            files.write(self.folder / _ADDING, json.dumps(hashes))
         try:
-            for path, wheel in places.items():
-                files.write(self.folder / f"{path}.metadata", wheel.metadata, durable=False)
-                files.replace(wheel.file, self.folder / path)
+            moving.move_in(self.folder, places)
         except BaseException:
-            self.take_back_half_added()
+            moving.settle(self.folder, self.ledger)
             raise
-
         for path, wheel in places.items():
             self._accept(wheel, path, Stamp.of(self.folder / path))
-        added = [self._tested(wheel.entry.file_name, ledger.further(tested, wheel.entry.tested)) for wheel in wheels]
-        if together:
+        added = [self._note_test(wheel.entry, tested) for wheel in wheels]
+        if len(places) > 1:
             self._save_ledger()
-            (self.folder / _ADDING).unlink()
+            moving.settle(self.folder, self.ledger)
         return added
 
-    def _tested(self, name: str, tested: str) -> Entry:
-        entry = self.ledger[name]
-        return self._update(replace(entry, tested=ledger.further(entry.tested, tested)))
-
-    def take_back_half_added(self) -> None:
-        """These are copies of ours, and whoever was adding them still has the originals."""
-        journal = self.folder / _ADDING
-        if not journal.exists():
-            return
-        for path, sha256 in json.loads(journal.read_bytes()).items():
-            file = self.folder / path
-            if file.name not in self.ledger and file.is_file() and files.sha256(file) == sha256:
-                file.unlink()
-        journal.unlink()
+    def _note_test(self, added: Entry, tested: str) -> Entry:
+        entry = self.ledger[added.file_name]
+        furthest = ledger.furthest([entry.tested, added.tested, tested])
+        return self._update(replace(entry, tested=furthest))
 
     def note_source(self, entry: Entry, source: Path) -> Entry:
         """A rejected file in this folder that `entry` was made from is no longer a problem."""
@@ -291,8 +277,8 @@ class Index:
         self._unwritten_metadata.clear()
         # A name must be bound to its bytes before any page shows it, and off the pages before its file goes.
         self._save_ledger()
-        files.write(self.folder / _SEEN, json.dumps(self._seen), durable=False)
-        pages.write(self.folder, self.listed.values(), self._projects(), self.addresses)
+        self._seen.save()
+        pages.write(self.folder, self.listed.values(), self._projects, self.addresses)
         for name in [name for name in self._paths if self.ledger[name].removed]:
             for path in self._paths.pop(name):
                 self._set_aside(path)
@@ -313,14 +299,12 @@ class Index:
         kept.parent.mkdir(parents=True, exist_ok=True)
         (self.folder / f"{path}.metadata").unlink(missing_ok=True)
         files.replace(self.folder / path, kept)
+        self.reporter.note(f"Set aside, as a removed wheel: {path}")
 
     def _ledger_bytes(self) -> bytes:
         with suppress(FileNotFoundError):
             return (self.folder / ledger.FILE_NAME).read_bytes()
         return b""
-
-    def _projects(self) -> set[str]:
-        return {name.project for name in self._spellings}
 
 
 @contextmanager
@@ -340,7 +324,7 @@ def editing(
     pages.refuse_foreign(folder, (), str(folder))
     with locked(folder, reporter):
         index = Index(folder, reporter, index_url, find_cuobjdump)
-        index.take_back_half_added()
+        moving.settle(folder, index.ledger)
         found = scanning.scan(folder)
         found.sweep()
         with ExitStack() as at_the_end, pages.getting_ready():

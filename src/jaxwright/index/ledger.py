@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -185,8 +184,9 @@ def merged(first: Entry, second: Entry) -> Entry:
     if first.sha256 != second.sha256:
         return first
     fuller, other = sorted([first, second], key=_how_much_is_known, reverse=True)
-    yank = max(first, second, key=lambda entry: entry.yank_time)
-    removal = max(first, second, key=lambda entry: entry.removal_time)
+    # Of two decisions with one time, the one that withdraws the wheel is the safer.
+    yank = max(first, second, key=lambda entry: (entry.yank_time, entry.yanked is not None))
+    removal = max(first, second, key=lambda entry: (entry.removal_time, entry.removed))
     dates = [entry.listed_time for entry in (first, second) if entry.listed_time is not None]
     return replace(
         fuller,
@@ -194,7 +194,7 @@ def merged(first: Entry, second: Entry) -> Entry:
         gpus=fuller.gpus or other.gpus or fuller.gpus,
         origin=fuller.origin or other.origin,
         listed_time=min(dates, default=None),
-        tested=further(first.tested, second.tested),
+        tested=furthest([first.tested, second.tested]),
         yanked=yank.yanked,
         yank_time=yank.yank_time,
         removed=removal.removed,
@@ -206,9 +206,9 @@ def merged(first: Entry, second: Entry) -> Entry:
     )
 
 
-def further(first: str, second: str) -> str:
-    """Of two results of a smoke test."""
-    return max(first, second, key=list(TESTED).index)
+def furthest(results: Iterable[str]) -> str:
+    """Of the results of smoke tests."""
+    return max(results, key=list(TESTED).index)
 
 
 def builds_of(name: WheelName, entries: Iterable[Entry]) -> list[Entry]:
@@ -243,9 +243,3 @@ def _text(version: Version | None) -> str | None:
 
 def _version(text: str | None) -> Version | None:
     return Version(text) if text else None
-
-
-def present(folder: Path) -> dict[str, Entry]:
-    from jaxwright.index import view
-
-    return view.read(folder).present

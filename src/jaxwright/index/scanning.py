@@ -66,7 +66,7 @@ def check_all(
 
     def attempt(path: str) -> Checked | JaxwrightError:
         try:
-            return check(folder / path, find_cuobjdump)
+            return check(folder / path, folder, find_cuobjdump)
         except WheelError as error:
             return error
         except OSError as error:
