@@ -1,9 +1,8 @@
-"""What one more cuDNN, Python or machine costs on a model of XLA, beside builds configured as build.py does it.
+"""What one more cuDNN or Python costs on a model of XLA, beside builds configured as build.py does it.
 
 python -m benchmarks.reuse [FILES]
 """
 
-import json
 import shutil
 import subprocess
 import sys
@@ -15,18 +14,18 @@ from typing import NamedTuple
 from benchmarks import model
 from jaxwright.system import files
 from tests.support import downloads
-from tests.support.servers import webdav
 
-CUDNNS = ("8.8.1.3", "8.9.2.26", "8.9.7.29")
-PYTHONS = ("3.9", "3.10", "3.11")
+CUDNNS = ("8.8.1.3", "8.9.7.29")
+PYTHONS = ("3.10", "3.11")
 # jaxwright itself, but for the folder that it takes the canary from.
 WITH_MODEL = """
 import pathlib, sys
 from jaxwright.cli import main
 from jaxwright.system import files
 shipped, folder = files.shipped, pathlib.Path(sys.argv.pop(1))
-import jaxwright.system.templates
 files.shipped = lambda name: folder if name == "templates" else shipped(name)
+import jaxwright.system.templates
+jaxwright.system.templates.shipped = shipped
 main()
 """
 
@@ -55,13 +54,11 @@ class Bench:
             done = subprocess.run(list(map(str, command)), cwd=cwd, env=env, capture_output=True, text=True)
             if done.returncode:
                 raise SystemExit(done.stderr)
-        self.output = done.stdout
         return Cost(time.perf_counter() - started, counter.stat().st_size if counter.exists() else 0)
 
-    def jaxwright(self, checkout: str, cudnns, pythons, *more: str, with_model: bool = True) -> Cost:
+    def jaxwright(self, checkout: str, cudnns, pythons, with_model: bool = True) -> Cost:
         program = ["-c", WITH_MODEL, self.folder / "templates"] if with_model else ["-m", "jaxwright"]
-        # Two of the cuDNNs are 8.9, so their wheels differ only in the build tag.
-        flags = ["build", "--canary", "--rebuild", "--cuda=12.0", f"--root={self.root}", *self.toolkits, *more]
+        flags = ["build", "--canary", "--cuda=12.0", f"--root={self.root}", *self.toolkits]
         flags += [f"--cudnn={version}" for version in cudnns] + [f"--python={version}" for version in pythons]
         return self.timed([sys.executable, *program, *flags], cwd=self.folder / checkout)
 
@@ -70,8 +67,8 @@ class Bench:
         for name in ("b", "cache", "history"):
             files.remove(self.root / name)
 
-    def upstream(self, checkout: str, cudnn: str, python: str, *more: str) -> Cost:
-        """What build.py writes and runs. Each Python is a virtual environment in the checkout."""
+    def upstream(self, checkout: str, cudnn: str, python: str) -> Cost:
+        """What build.py runs. Each Python is a virtual environment in the checkout. A careful user adds the cache."""
         tools, workspace = self.root / "tools", self.folder / checkout
         cuda, headers = next(tools.glob("cuda-*[!k]")), next(tools.glob(f"cudnn-{cudnn[:5]}-*[!k]"))
         if not workspace.exists():
@@ -88,7 +85,9 @@ class Bench:
         }
         options = [f"--repo_env PYTHON_BIN_PATH={environment}/bin/python", f"--python_path={environment}/bin/python"]
         options += ["--strategy=Genrule=standalone", "--distinct_host_configuration=false", "--config=avx_posix"]
-        options += ["--config=cuda", *(f"--action_env {name}={value}" for name, value in variables.items()), *more]
+        options += ["--config=cuda", *(f"--action_env {name}={value}" for name, value in variables.items())] + [
+            f"--disk_cache={workspace}.cache"
+        ]
         (workspace / "configure.bazelrc").write_text("".join(f"build {option}\n" for option in options))
         bazel = [tools / "bazel-5/bin/bazel", "--bazelrc=configure.bazelrc", f"--output_base={workspace}.out"]
         run = [*bazel, "run", "//:build_wheel", "--", f"--output_path={workspace}/dist", "--cpu=x86_64", "--release=0"]
@@ -104,37 +103,21 @@ class Bench:
 
 
 def main() -> None:
-    count = int(sys.argv[1]) if len(sys.argv) > 1 else 500
-    with tempfile.TemporaryDirectory() as folder, webdav(Path(folder, "server")) as server:
+    count = int(sys.argv[1]) if len(sys.argv) > 1 else model.XLA_FILES // 3
+    builds = {
+        "One build, from cold": (CUDNNS[0], PYTHONS[0]),
+        "A second cuDNN": (CUDNNS[1], PYTHONS[0]),
+        "A second Python": (CUDNNS[1], PYTHONS[1]),
+    }
+    print(f"{count} C++ files\n\n| Work | jaxwright | As build.py does it | Faster by |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), count)
         bench.jaxwright("tools", CUDNNS, PYTHONS, with_model=False)
-        cudnn, python = CUDNNS[0], PYTHONS[0]
-
         bench.forget()
-        ours = {"3 cuDNN by 3 Python, from cold": bench.jaxwright("matrix", CUDNNS, PYTHONS, "--json")}
-        within = [build["seconds"] for build in json.loads(bench.output)]
-        bench.forget()
-        remote = f"--remote-cache={server}/ours"
-        ours["One build, from cold"] = bench.jaxwright("first", [cudnn], [python], remote)
-        ours["A second cuDNN"] = bench.jaxwright("first", [CUDNNS[2]], [python])
-        ours["A second Python"] = bench.jaxwright("first", [cudnn], [PYTHONS[1]])
-        bench.forget()
-        ours["A second machine"] = bench.jaxwright("second", [cudnn], [python], remote)
-
-        remote = f"--remote_cache={server}/theirs"
-        pairs = [(c, p) for p in PYTHONS for c in CUDNNS]
-        nine = [bench.upstream("upstream", *pair, *([remote] if pair == pairs[0] else [])) for pair in pairs]
-        theirs = {
-            "3 cuDNN by 3 Python, from cold": Cost(*map(sum, zip(*nine, strict=True))),
-            "One build, from cold": nine[0],
-            "A second cuDNN": nine[1],
-            "A second Python": bench.upstream("upstream", CUDNNS[-1], python),
-            "A second machine": bench.upstream("elsewhere", cudnn, python, remote),
-        }
-    print(f"{count} C++ files\n\n| Work | jaxwright | As build.py does it | Faster by |\n|---|---|---|---|")
-    for work, cost in ours.items():
-        print(f"| {work} | {cost} | {theirs[work]} | {theirs[work].seconds / cost.seconds:.1f}x |")
-    print(f"\nThe matrix's builds, in seconds: {within}")
+        for work, (cudnn, python) in builds.items():
+            ours = bench.jaxwright("ours", [cudnn], [python])
+            theirs = bench.upstream("theirs", cudnn, python)
+            print(f"| {work} | {ours} | {theirs} | {theirs.seconds / ours.seconds:.1f}x |", flush=True)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import re
 from docs import make_releases
 from jaxwright import errors
 from jaxwright.cli import namespace
-from jaxwright.settings import dashed
+from jaxwright.settings.values import dashed
 from tests.support.commands import PROJECT
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]

@@ -21,7 +21,7 @@ PARSERS = [
     versions.parse_cudnn,
     versions.parse_python,
     versions.parse_driver,
-    gpus.parse_capability,
+    gpus.parse_gpu,
 ]
 
 
@@ -82,10 +82,10 @@ def test_a_list_of_gpus_does_not_depend_on_order_or_spelling(rng):
 
 def test_every_gpu_name_finds_itself_as_nvidia_smi_prints_it():
     for name, capability in gpus.names().items():
-        assert gpus.parse_capability(f"NVIDIA {name.upper()}-16GB") == capability
-    assert gpus.parse_capability("4090") == 89
+        assert gpus.parse_gpu(f"NVIDIA {name.upper()}-16GB").capability == capability
+    assert gpus.parse_gpu("4090").capability == 89
     with pytest.raises(InputError, match="neither"):
-        gpus.parse_capability("6000")
+        gpus.parse_gpu("6000")
 
 
 def test_wheel_names_agree_with_packaging(rng):

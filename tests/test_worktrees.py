@@ -12,7 +12,8 @@ pytestmark = pytest.mark.needs("git")
 FILES = 12
 BUILD_FILE = """
 cc_library(name = "parts", srcs = glob(["*.c"]), linkstatic = True)
-py_binary(name = "build_wheel", srcs = ["build_wheel.py"], data = [":parts"] + glob(["*.c"]))
+py_binary(name = "build_wheel", srcs = ["build_wheel.py"], data = [":archive"])
+filegroup(name = "archive", srcs = [":parts"])
 """
 PACK = """
 import argparse, os, pathlib

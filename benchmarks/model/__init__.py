@@ -1,5 +1,6 @@
-"""Generates a workspace of XLA's proportions around the canary: 1% of its files use cuDNN, and 3% Python."""
+"""Generates a workspace of XLA's proportions around the canary. docs/benchmarks.md says how they were counted."""
 
+import math
 import shutil
 from pathlib import Path
 
@@ -19,6 +20,8 @@ long part_{number}(const std::vector<std::string>& names) {{
   return values.empty() ? {number} : values.back();
 }}
 """
+# The source files of the XLA of jaxlib 0.4.11, and those of them that another cuDNN or Python reaches.
+XLA_FILES, XLA_WITH_CUDNN, XLA_WITH_PYTHON = 1218, 6, 38
 _KINDS = {
     "cudnn": ('#include "cudnn.h"', "CUDNN_VERSION", ["@model_toolchain//:cudnn"]),
     "python": ("#include <Python.h>", "PY_MINOR_VERSION", ["@local_config_python//:headers"]),
@@ -32,8 +35,10 @@ def generate(workspace: Path, count: int) -> None:
     model.mkdir()
     shutil.copy(Path(__file__).with_name("toolchain.bzl"), model)
     rules = ['package(default_visibility = ["//visibility:public"])']
-    for number in range(count):
-        kind = "cudnn" if number % 100 == 0 else "python" if number % 100 <= 3 else "plain"
+    kinds = ["cudnn"] * math.ceil(count * XLA_WITH_CUDNN / XLA_FILES)
+    kinds += ["python"] * math.ceil(count * XLA_WITH_PYTHON / XLA_FILES)
+    kinds += ["plain"] * (count - len(kinds))
+    for number, kind in enumerate(kinds):
         include, value, deps = _KINDS[kind]
         (model / f"part_{number}.cc").write_text(_SOURCE.format(include=include, number=number, value=value))
         rules.append(f'cc_library(name = "part_{number}", srcs = ["part_{number}.cc"], deps = {deps}, alwayslink = 1)')

@@ -57,7 +57,8 @@ def parse_python(text: str) -> Version:
 
 
 def parse_driver(text: str) -> Version:
-    version = _parse(text, "driver", r"r?", "{0,3}", "531.14")
+    """Many languages write 472,12."""
+    version = _parse(text.replace(",", "."), "driver", r"r?", "{0,3}", "531.14")
     if len(version.release) == 4:
         # Device Manager shows 531.14 as 31.0.15.3114.
         digits = f"{version.release[2] % 10}{version.release[3]:04}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from jaxwright.catalog.accelerator import Accelerator, Cuda, Rocm
 from jaxwright.catalog.gpus import compiled_code, number, runs_on
-from jaxwright.catalog.localtag import CPU_FEATURES, CpuFeatures, LocalTag
+from jaxwright.catalog.localtag import CPU_FEATURES, CpuFeatures
 from jaxwright.index.ledger import Entry
 from jaxwright.wheel.provenance import Inputs
 
@@ -27,7 +27,7 @@ class Reach:
     def of_entry(cls, entry: Entry) -> "Reach":
         if entry.inputs:
             return cls.of_inputs(entry.inputs)
-        return cls(entry.accelerator, entry.gpus, LocalTag.read(entry.name.version.local).cpu_features)
+        return cls(entry.accelerator, entry.gpus, entry.needed_cpu_features)
 
 
 def shortfalls(new: Reach, old: Reach) -> list[str]:

@@ -7,12 +7,8 @@ from typing import Annotated, Any, NamedTuple, get_args
 from msgspec import Struct
 
 from jaxwright.settings.recipes import UserRecipe
-from jaxwright.settings.values import dashed, to_path
 from jaxwright.system.address import Address
-from jaxwright.system.address import public_address as to_address
 from jaxwright.system.root import Root
-
-__all__ = ["dashed", "to_address", "to_path"]
 
 FILE_NAME = "jaxwright.toml"
 GITHUB = "https://github.com"
@@ -135,9 +131,6 @@ class Settings(Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):
 
     def root_for(self, platform: str) -> Root:
         return Root(self.root) if self.root else Root.usual(platform)
-
-    def short_root(self, platform: str) -> Path:
-        return self.root_for(platform).path
 
 
 class Option(NamedTuple):

@@ -13,7 +13,7 @@ from packaging.version import Version
 from jaxwright.catalog.facts import facts
 from jaxwright.catalog.gpus import number
 from jaxwright.errors import Problem, ToolchainError
-from jaxwright.settings import HOST_PLATFORM, Search, Settings
+from jaxwright.settings import HOST_PLATFORM, Search
 from jaxwright.system import process
 from jaxwright.toolchain import headers, places
 from jaxwright.toolchain.host import EXE
@@ -181,15 +181,11 @@ def check_cuda(cuda: InstalledCuda, need: CudaNeed, search: Search) -> Iterator[
         )
 
 
-def find_cuobjdump(search: "Search | Settings") -> Path | None:
+def find_cuobjdump(search: Search) -> Path | None:
     """The newest toolkit's, since it reads the code of every older one."""
-    search = search if isinstance(search, Search) else search.search
     newest_first = sorted(installed(search), key=lambda cuda: cuda.version, reverse=True)
     folders = [cuda.root for cuda in newest_first] + places.cuda_folders(search)
     if found := first_file([folder / "bin" for folder in folders], f"cuobjdump{EXE}"):
         return found
     on_path = shutil.which("cuobjdump")
     return Path(on_path) if on_path else None
-
-
-Cuda = InstalledCuda

@@ -1,4 +1,4 @@
-"""The machine itself: its system, its C library and its GPUs."""
+"""This machine's system: its C library, its search paths, and whether it can build and test a wheel."""
 
 import os
 import re
@@ -13,12 +13,10 @@ from jaxwright.catalog.accelerator import Accelerator, Cuda
 from jaxwright.catalog.gpus import compiled_code, runs_on
 from jaxwright.errors import ToolchainError
 from jaxwright.settings import HOST_PLATFORM
-from jaxwright.system.root import Root
-from jaxwright.toolchain.hardware import Gpu, gpus, has_amd_gpu
-
-__all__ = ["gpus", "has_amd_gpu"]
+from jaxwright.toolchain.hardware import Gpu, gpus
 
 EXE = ".exe" if HOST_PLATFORM == "windows" else ""
+_SEARCH_PATHS = {"windows": ("PATH",), "linux": ("PATH", "LD_LIBRARY_PATH")}
 
 
 def is_wsl() -> bool:
@@ -36,8 +34,9 @@ def platform_tag(platform: str) -> str:
 
 def with_libraries(environment: Mapping[str, str], folders: Iterable[Path]) -> dict[str, str]:
     """The environment, with programs and shared libraries looked for in `folders` first."""
-    changed, first = dict(environment), list(map(str, folders))
-    for name in ("PATH",) if HOST_PLATFORM == "windows" else ("PATH", "LD_LIBRARY_PATH"):
+    changed = dict(environment)
+    first = list(map(str, folders))
+    for name in _SEARCH_PATHS[HOST_PLATFORM]:
         changed[name] = os.pathsep.join(filter(None, [*first, changed.get(name)]))
     return changed
 
@@ -58,11 +57,8 @@ def refuse_other_machine(platform: str) -> None:
     if sys.platform not in ("win32", "linux") or not sysconfig.get_platform().endswith(("amd64", "x86_64")):
         raise ToolchainError("Builds need Windows or Linux on x86-64.", "Use such a machine; plan runs anywhere.")
     if platform != HOST_PLATFORM:
+        where = {"windows": "Windows", "linux": "Linux or in WSL2"}[platform]
         raise ToolchainError(
             f"A {platform.title()} wheel cannot be built on {HOST_PLATFORM.title()}.",
-            f"Run this on {'Windows' if platform == 'windows' else 'Linux or in WSL2'}; plan runs anywhere.",
+            f"Run this on {where}; plan runs anywhere.",
         )
-
-
-def claim_root(root: Path) -> Path:
-    return Root(root).claim().path

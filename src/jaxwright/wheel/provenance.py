@@ -41,10 +41,6 @@ class Inputs:
         object.__setattr__(self, "fixes", tuple(map(stored_fix_name, self.fixes)))
         object.__setattr__(self, "bazel_options", tuple(map(digest_of, self.bazel_options)))
 
-    @classmethod
-    def from_stored(cls, stored: object) -> "Inputs":
-        return schema.convert(stored, cls)
-
     @property
     def accelerator(self) -> Accelerator:
         """A build states its accelerator in full, so here no CUDA and no ROCm does mean the CPU."""
@@ -61,7 +57,8 @@ class Origin:
 
     how: Literal["retagged", "adopted"]
     file_name: str
-    sha256: Sha256
+    # None where only its tag was changed, which needs no second pass over the file.
+    sha256: Sha256 | None
     # The address as it may be shown. None for a file on the user's disk, whose path is private.
     source: str | None = None
     # As exact as it is known, which may be more than the tag says.
