@@ -12,6 +12,7 @@ import io
 import json
 import re
 import subprocess
+import sys
 import tempfile
 import zipfile
 from collections.abc import Iterator
@@ -175,6 +176,9 @@ def plugin_rows(
             libraries = of_extra(own, "with-cuda") or through_jax
             row["cuda"] = floor(libraries, "nvidia-cuda-runtime")
             row["cudnn"] = floor(libraries, "nvidia-cudnn")
+            if platform == "linux-arm" and row["cudnn"].startswith("8."):
+                # NVIDIA has no package of cuDNN 8 for Arm, so the plugin cannot be installed whole.
+                continue
             pinned = [through_jax.get("jaxlib"), through_jax.get(project)]
             if not all(each and release in each.specifier for each in pinned):
                 row["jax-extra"] = False
@@ -200,7 +204,7 @@ def release_table(index: Index, release: Version, cuobjdump: Path) -> str:
 
 def pips_index() -> str:
     """As pip's files and variables set it, or else its default. pip's help shows the result."""
-    help_text = subprocess.run(["pip", "download", "--help"], capture_output=True, text=True, check=True).stdout
+    help_text = subprocess.check_output([sys.executable, "-m", "pip", "download", "--help"], text=True)
     default = re.search(r"--index-url<url>.*?\(default(.*?)\)", re.sub(r"\s", "", help_text))
     if not default or "****" in default[1]:
         raise SystemExit("pip does not show the address of its index. Give --index-url.")

@@ -1,6 +1,7 @@
 """The exact commands that install a candidate. None of them removes an environment, or changes its Python."""
 
 import re
+from dataclasses import replace
 from urllib.parse import quote, urlsplit
 
 from packaging.version import Version
@@ -8,7 +9,7 @@ from packaging.version import Version
 from jaxwright.catalog import install
 from jaxwright.catalog.accelerator import Cuda, Rocm
 from jaxwright.catalog.candidate import Candidate, Pin, Source
-from jaxwright.catalog.fit import python_for
+from jaxwright.catalog.fit import clashing_pins, python_for
 from jaxwright.catalog.machine import NO_PROJECT, Machine, Project
 from jaxwright.catalog.shell import command_line
 
@@ -20,9 +21,10 @@ _FROM_OUR_INDEX = (Source.INDEX, Source.ADOPT, Source.BUILD)
 
 def install_commands(candidate: Candidate, index: str, machine: Machine = _ANY_MACHINE) -> dict[str, list[str]]:
     """The lines to run with each installer. `index` is the address of the index folder."""
-    project = machine.project
+    # Such a candidate is offered only with the words that these pins must go.
+    project = machine.project.without(pin for pin, _ in clashing_pins(candidate, machine.project))
     lines = {name: [[*start, *pip_arguments(candidate, index, name, project)]] for name, start in _START.items()}
-    lines["conda"] = _conda_steps(candidate, index, machine)
+    lines["conda"] = _conda_steps(candidate, index, replace(machine, project=project))
     platform = candidate.platform or machine.platform or "windows"
     return {name: [command_line(words, platform) for words in lines[name]] for name in INSTALLERS}
 

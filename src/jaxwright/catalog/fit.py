@@ -1,12 +1,13 @@
 """Whether a candidate suits a machine. compat, the picker, diagnose and the refusals all ask here."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, IntEnum
 
+import msgspec
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from jaxwright.catalog import cuda as nvidia
@@ -16,7 +17,7 @@ from jaxwright.catalog.candidate import Candidate, Source
 from jaxwright.catalog.facts import facts
 from jaxwright.catalog.gpus import AmdGpu, NvidiaGpu, dotted, is_ptx, runs_on, runs_on_amd
 from jaxwright.catalog.localtag import CPU_FEATURES
-from jaxwright.catalog.machine import ARM, PLATFORM_NAMES, Machine, overlap
+from jaxwright.catalog.machine import ARM, PLATFORM_NAMES, Machine, Project, overlap
 from jaxwright.catalog.old_fit import Offer as Offer
 from jaxwright.catalog.old_fit import Wishes as Wishes
 from jaxwright.catalog.old_fit import python_of as python_of
@@ -78,6 +79,15 @@ class Fit:
         return tuple(obstacle for obstacle in self.obstacles if obstacle.verdict is Verdict.UNKNOWN)
 
 
+class NewerGpuReport(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):
+    """What is known of some releases on GPUs that came after them."""
+
+    from_capability: int
+    releases: str
+    fails: bool
+    why: str
+
+
 def judge(candidate: Candidate, machine: Machine) -> Fit:
     found = (rule(candidate, machine) for rule in RULES.values())
     return Fit(candidate, tuple(obstacle for obstacle in found if obstacle))
@@ -133,24 +143,29 @@ def usable_pythons(candidate: Candidate, machine: Machine) -> tuple[Version, ...
     return tuple(filter(machine.allows_python, candidate.pythons))
 
 
-def _pins(candidate: Candidate, machine: Machine) -> Obstacle | None:
-    if not (machine.project.pins and candidate.is_jax):
-        return None
-    needs = {canonicalize_name(pin.name): list[Requirement]() for pin in machine.project.pins}
-    for need in map(Requirement, published.needs(candidate.release)):
-        needs.get(canonicalize_name(need.name), []).append(need)
-    clashes = [
+_requirement = functools.cache(Requirement)
+
+
+def clashing_pins(candidate: Candidate, project: Project) -> list[tuple[Requirement, Requirement]]:
+    """Each of the project's pins that the release cannot work with, beside what the release needs."""
+    if not (project.pins and candidate.is_jax):
+        return []
+    return [
         (pin, need)
-        for pin in machine.project.pins
-        for need in needs[canonicalize_name(pin.name)]
+        for need in map(_requirement, published.needs(candidate.release))
+        for pin in project.pins_of(need.name)
         if not overlap(pin.specifier, need.specifier)
     ]
+
+
+def _pins(candidate: Candidate, machine: Machine) -> Obstacle | None:
+    clashes = clashing_pins(candidate, machine.project)
     if not clashes:
         return None
     pinned = " and ".join(f"{pin.name}{pin.specifier}" for pin, _ in clashes)
     needed = " and ".join(str(need) for _, need in clashes)
     why = f"Release {candidate.release} needs {needed}, and the project pins {pinned}."
-    return Obstacle(Subject.PINS, why, f"change the project to allow {needed}")
+    return Obstacle(Subject.PINS, why, f"let {needed} replace the project's pin")
 
 
 def _cuda(candidate: Candidate, machine: Machine) -> Obstacle | None:
@@ -231,39 +246,45 @@ def _amd_gpu(candidate: Candidate, gpu: AmdGpu) -> Obstacle | None:
 
 
 def _nvidia_gpu(candidate: Candidate, gpu: NvidiaGpu) -> Obstacle | None:
+    """XLA compiles every program at run time, so beside code for the GPU, it and its ptxas must both know it."""
     capability = gpu.capability
     if capability is None:
         return _gpu_not_known(f"The compute capability of the {gpu.name} is not known.")
+    is_known = any(capability in toolkit.gpus for toolkit in nvidia.toolkits().values())
+    if is_known and (rejection := _ptxas_rejection(candidate, capability)):
+        return Obstacle(Subject.GPU, rejection)
     if candidate.gpu_code and not runs_on(candidate.gpu_code, capability):
         return Obstacle(Subject.GPU, f"{candidate.name} has no code for the {gpu.name} (sm_{capability}).")
-    if obstacle := _run_time_compiler(candidate, gpu.name, capability):
-        return obstacle
+
+    for report in newer_gpu_reports(candidate.release):
+        if capability >= report.from_capability:
+            why = f"Release {candidate.release} is older than the {gpu.name}, and {report.why}."
+            return Obstacle(Subject.GPU, why, verdict=Verdict.NO if report.fails else Verdict.UNKNOWN)
+    if not is_known:
+        return _gpu_not_known(f"Capability {dotted(capability)} is newer than what jaxwright knows of.")
     if not candidate.gpu_code:
         return _gpu_not_known("Which GPUs it has code for is not known.")
     return None
 
 
-def _run_time_compiler(candidate: Candidate, gpu_name: str, capability: int) -> Obstacle | None:
-    """XLA compiles every program at run time, so it and its ptxas must both know the GPU."""
-    toolkits = nvidia.toolkits()
-    if not any(capability in toolkit.gpus for toolkit in toolkits.values()):
-        return _gpu_not_known(f"Capability {dotted(capability)} is newer than what jaxwright knows of.")
+@functools.cache
+def newer_gpu_reports(release: Version) -> tuple[NewerGpuReport, ...]:
+    reports = msgspec.convert(facts("elsewhere")["newer-gpus"], list[NewerGpuReport])
+    return tuple(report for report in reports if release in SpecifierSet(report.releases))
 
-    ptxas = _ptxas(candidate)
-    if ptxas in toolkits and capability not in toolkits[ptxas].gpus:
-        why = f"XLA compiles at run time, and the ptxas of {candidate.name} (CUDA {ptxas}) rejects sm_{capability}."
-        if capability > max(toolkits[ptxas].gpus):
-            why += (
-                " XLA then falls back to the driver's compiler, which is reported to fail at the first"
-                " computation on GPUs newer than ptxas (jax-ml/jax#13570)."
-            )
-        return Obstacle(Subject.GPU, why)
 
-    for entry in facts("elsewhere")["newer-gpus"]:
-        if capability >= entry["from-capability"] and candidate.release in SpecifierSet(entry["releases"]):
-            why = f"Release {candidate.release} is older than the {gpu_name}, and {entry['why']}."
-            return Obstacle(Subject.GPU, why, verdict=Verdict.NO if entry["fails"] else Verdict.UNKNOWN)
-    return None
+def _ptxas_rejection(candidate: Candidate, capability: int) -> str | None:
+    version = _ptxas(candidate)
+    toolkit = nvidia.toolkits().get(version) if version else None
+    if not toolkit or capability in toolkit.gpus:
+        return None
+    why = f"XLA compiles at run time, and the ptxas of {candidate.name} (CUDA {version}) rejects sm_{capability}."
+    if capability > max(toolkit.gpus):
+        why += (
+            " XLA then falls back to the driver's compiler, which is reported to fail at the first"
+            " computation on GPUs newer than ptxas (jax-ml/jax#13570)."
+        )
+    return why
 
 
 def _ptxas(candidate: Candidate) -> Version | None:

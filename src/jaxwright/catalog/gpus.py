@@ -10,7 +10,7 @@ from jaxwright.catalog.versions import values
 from jaxwright.errors import InputError, suggest
 
 _CAPABILITY = re.compile(r"(sm|compute)?[_-]?([1-9][0-9]?)\.?([0-9])(\+ptx)?", re.IGNORECASE)
-_AMD_TARGET = re.compile(r"gfx[0-9]{2,3}[0-9a-f]", re.IGNORECASE)
+AMD_TARGET = re.compile(r"gfx[0-9]{2,3}[0-9a-f]", re.IGNORECASE)
 AMD_WORD = re.compile(r" (amd|radeon|rx|instinct|mi[0-9]{2,3}[ax]?) ")
 # Where people leave a space out: rtx3080ti, rx7900xtx. The picker's script uses this and the one above too.
 JOINT = re.compile(r"(?<=[tr]x)(?=[0-9])|(?<=[0-9])(?=ti|super|xt|gre)")
@@ -56,7 +56,7 @@ def parse_gpu(text: str) -> GpuModel:
     if match := _CAPABILITY.fullmatch(text):
         capability = int(match[2] + match[3])
         return NvidiaGpu(f"GPU of capability {dotted(capability)}", capability)
-    if _AMD_TARGET.fullmatch(text):
+    if AMD_TARGET.fullmatch(text):
         return AmdGpu(f"{text.lower()} GPU", text.lower())
     if amd_name := _longest_name_in(text, amd_names()):
         return AmdGpu(text, amd_names()[amd_name])
@@ -93,7 +93,7 @@ def parse_gpus(typed: Iterable[str]) -> tuple[str, ...]:
 def _split(value: str) -> list[str]:
     """Spaces part capabilities and targets, but belong to a name."""
     parts = value.split()
-    if all(_CAPABILITY.fullmatch(part) or _AMD_TARGET.fullmatch(part) for part in parts):
+    if all(_CAPABILITY.fullmatch(part) or AMD_TARGET.fullmatch(part) for part in parts):
         return parts
     return [value]
 
@@ -133,7 +133,7 @@ def in_order(code: Iterable[str]) -> tuple[str, ...]:
 
 
 def _age(gpu: str) -> int:
-    if _AMD_TARGET.fullmatch(gpu):
+    if AMD_TARGET.fullmatch(gpu):
         return int(gpu[3:], 16)
     return number(gpu)
 

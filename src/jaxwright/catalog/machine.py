@@ -1,11 +1,16 @@
 """What someone has, and what their project asks for. Whatever is None was not stated, and rules nothing out."""
 
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from jaxwright.catalog.gpus import AmdGpu, GpuModel
@@ -34,6 +39,25 @@ class Project:
     conda_words: tuple[str, ...] = ()
     installer: str = "pip"
 
+    def pins_of(self, project: str) -> list[Requirement]:
+        return self._pins_by_project.get(canonicalize_name(project), [])
+
+    @functools.cached_property
+    def _pins_by_project(self) -> dict[str, list[Requirement]]:
+        found = defaultdict(list)
+        for pin in self.pins:
+            found[str(canonicalize_name(pin.name))].append(pin)
+        return found
+
+    def without(self, pins: Iterable[Requirement]) -> "Project":
+        """Drops the words that install those projects."""
+        names = {canonicalize_name(pin.name) for pin in pins}
+
+        def kept(words: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(word for word in words if _project_in(word) not in names)
+
+        return replace(self, pip_words=kept(self.pip_words), conda_words=kept(self.conda_words))
+
     def jax_for(self, release: Version) -> Version:
         if self.jax_pin and self.jax_pin.jaxlib == release:
             return self.jax_pin.jax
@@ -41,6 +65,12 @@ class Project:
 
 
 NO_PROJECT = Project()
+
+
+def _project_in(word: str) -> str:
+    """numpy, for numpy==1.26 and for conda-forge::numpy=1.26."""
+    name, *_ = re.split(r"[^\w.-]", word.rpartition("::")[2])
+    return canonicalize_name(name)
 
 
 @dataclass(frozen=True)

@@ -66,11 +66,12 @@ def jaxlib_for(jax: Version) -> Version:
     return max(release for release in releases() if release < jax)
 
 
-def needs(release: Version) -> list[str]:
+@functools.cache
+def needs(release: Version) -> tuple[str, ...]:
     """What a release asks of NumPy, SciPy and ml_dtypes, as far as that is known."""
     listed = _in_package_index().get(release)
     floors = listed.needs if listed else []
-    return [*floors, *install.bounds(release)]
+    return (*floors, *install.bounds(release))
 
 
 @functools.cache

@@ -39,7 +39,9 @@ def _double_quoted(word: str) -> str:
 
 
 def _for_cmd(words: Sequence[str]) -> str:
-    return " ".join(map(_cmd_word, words))
+    program, *arguments = words
+    start = _cmd_word(program) if _READ_BY_CMD.search(program) else _program(program)
+    return " ".join([start, *map(_cmd_word, arguments)])
 
 
 def _cmd_word(word: str) -> str:

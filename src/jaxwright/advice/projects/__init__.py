@@ -1,10 +1,11 @@
 """What a project's own file pins: a requirements file, pyproject.toml, or conda's environment file."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
 from jaxwright.advice.projects import conda, pyproject, requirements
@@ -48,7 +49,7 @@ def read(file: Path, platform: str, python: Version | None) -> Pinned:
 def _releases(
     of_jax: list[Requirement], of_jaxlib: list[Requirement], file: Path
 ) -> tuple[SpecifierSet, JaxPin | None]:
-    jax_range, jaxlib_range = _joined(of_jax), _joined(of_jaxlib)
+    jax_range, jaxlib_range = _joined(of_jax, file), _joined(of_jaxlib, file)
     jax, jaxlib = _exact(jax_range), _exact(jaxlib_range)
     if not jax:
         return exactly(jaxlib) or jax_range & jaxlib_range, None
@@ -61,10 +62,16 @@ def _releases(
     return exactly(jaxlib), JaxPin(jax, jaxlib)
 
 
-def _joined(pins: list[Requirement]) -> SpecifierSet:
+def _joined(pins: list[Requirement], file: Path) -> SpecifierSet:
     """Without local tags, since which wheel of the release to take is the question."""
     texts = [str(each).partition("+")[0].replace("===", "==") for pin in pins for each in pin.specifier]
-    return SpecifierSet(",".join(texts))
+    if not any(pin.url for pin in pins):
+        with suppress(InvalidSpecifier):
+            return SpecifierSet(",".join(texts))
+    raise InputError(
+        f"{file} asks for a {pins[0].name} that is not a release.",
+        "Pin the release that it is based on, as in jax==0.4.13.",
+    )
 
 
 def _exact(specifiers: SpecifierSet) -> Version | None:

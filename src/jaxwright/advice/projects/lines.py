@@ -46,7 +46,7 @@ class Lines:
         if name in _JAX or _COMES_WITH_JAX.fullmatch(name):
             if applies:
                 self._of_jax.append(pin)
-            if applies and (name not in _JAX or pin.url):
+            if applies and name not in _JAX:
                 self._replaced.append(pin.name)
             return False
         if applies:
