@@ -85,9 +85,8 @@ class Bench:
         }
         options = [f"--repo_env PYTHON_BIN_PATH={environment}/bin/python", f"--python_path={environment}/bin/python"]
         options += ["--strategy=Genrule=standalone", "--distinct_host_configuration=false", "--config=avx_posix"]
-        options += ["--config=cuda", *(f"--action_env {name}={value}" for name, value in variables.items())] + [
-            f"--disk_cache={workspace}.cache"
-        ]
+        options += ["--config=cuda", f"--disk_cache={workspace}.cache"]
+        options += [f"--action_env {name}={value}" for name, value in variables.items()]
         (workspace / "configure.bazelrc").write_text("".join(f"build {option}\n" for option in options))
         bazel = [tools / "bazel-5/bin/bazel", "--bazelrc=configure.bazelrc", f"--output_base={workspace}.out"]
         run = [*bazel, "run", "//:build_wheel", "--", f"--output_path={workspace}/dist", "--cpu=x86_64", "--release=0"]
