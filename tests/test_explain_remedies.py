@@ -62,3 +62,12 @@ def test_a_release_that_the_index_lacks(tmp_path, installer):
     make_wheel(tmp_path, "jaxlib", "0.4.18")
     command = [sys.executable, "-m", *installer, "--no-index", "-f", tmp_path, "jaxlib==0.3.25"]
     assert finding_of(command, tmp_path / "log").rule == "release-dropped"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", [command for command in COMMANDS if command.startswith("python -m pip install")])
+def test_each_pip_command_resolves(tmp_path, command):
+    requirements = [word for word in shlex.split(command)[4:] if not word.startswith("-")]
+    (tmp_path / "wanted.txt").write_text("\n".join(requirements))
+    machine = ["--python-version=3.11", "--python-platform=x86_64-manylinux_2_28"]
+    assert "==" in run(sys.executable, "-m", "uv", "pip", "compile", *machine, tmp_path / "wanted.txt")

@@ -24,11 +24,10 @@ def explain(
     if json:
         terminal.json([asdict(finding) for finding in findings])
     elif findings:
-        terminal.out(
-            "\n\n".join(
-                f"line {found.number}: {found.line}\n  cause: {found.cause}\n  remedy: {found.remedy}"
-                for found in findings
-            )
-        )
+        paragraphs = [
+            f"line {finding.number}: {finding.line}\n  cause: {finding.cause}\n  remedy: {finding.remedy}"
+            for finding in findings
+        ]
+        terminal.out("\n\n".join(paragraphs))
     else:
         terminal.out(f"No failure found in {log}.")
