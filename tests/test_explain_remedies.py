@@ -16,6 +16,7 @@ from tests.support.wheels import make_wheel
 REMEDIES = {rule.name: rule.remedy for rule in rule_book().rules}
 COMMANDS = sorted({command for remedy in REMEDIES.values() for command in re.findall(r"`([^`]+)`", remedy)})
 OURS = [shlex.split(command)[1:] for command in COMMANDS if command.startswith("jaxwright ")]
+PIP_COMMANDS = [command for command in COMMANDS if "pip install" in command and "NAME" not in command]
 
 
 @pytest.mark.parametrize("task", sorted({words[0] for words in OURS}))
@@ -65,7 +66,7 @@ def test_a_release_that_the_index_lacks(tmp_path, installer):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("command", [command for command in COMMANDS if command.startswith("python -m pip install")])
+@pytest.mark.parametrize("command", PIP_COMMANDS)
 def test_each_pip_command_resolves(tmp_path, command):
     requirements = [word for word in shlex.split(command)[4:] if not word.startswith("-")]
     (tmp_path / "wanted.txt").write_text("\n".join(requirements))
