@@ -7,7 +7,7 @@ from typing import Generic, Self, TypeVar
 
 _Item = TypeVar("_Item")
 # Bounds the memory that waiting items hold.
-_WAITING_ITEMS = 8
+_WAITING_ITEMS = 16
 
 
 class Ahead(Generic[_Item]):

@@ -14,8 +14,7 @@ from isal import igzip_lib, isal_zlib
 MAX_MEMBERS = 100_000
 MAX_DIRECTORY_BYTES = 16 << 20
 MAX_UNPACKED_BYTES = 32 << 30
-_STORED_PIECE_BYTES = 1 << 19
-_UNPACKED_PIECE_BYTES = 1 << 20
+_PIECE_BYTES = 1 << 19
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _ENCRYPTED, _UTF8_NAME = 0x01, 0x800
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
@@ -64,13 +63,13 @@ class Archive:
             raise LimitError(f"has a {name} over {limit >> 20} MiB")
         return b"".join(self.contents(member))
 
-    def contents(self, member: ZipInfo) -> Iterator[bytes]:
+    def contents(self, member: ZipInfo, piece_bytes: int = _PIECE_BYTES) -> Iterator[bytes]:
         """The member unpacked, in pieces of bounded size. Its size and CRC are checked."""
         corrupt = DamageError(f"is corrupt inside {member.filename}")
         start = member.header_offset + len(self._local_header(member))
-        pieces = self._pieces(start, start + member.compress_size)
+        pieces = self._pieces(start, start + member.compress_size, piece_bytes)
         if member.compress_type == zipfile.ZIP_DEFLATED:
-            pieces = _inflate(pieces)
+            pieces = _inflate(pieces, piece_bytes)
         size = crc = 0
         try:
             for piece in pieces:
@@ -114,9 +113,9 @@ class Archive:
             raise DamageError(f"is corrupt at the start of {member.filename}")
         return fixed + rest
 
-    def _pieces(self, start: int, end: int) -> Iterator[bytes]:
-        for position in range(start, end, _STORED_PIECE_BYTES):
-            yield self._read_at(position, min(_STORED_PIECE_BYTES, end - position))
+    def _pieces(self, start: int, end: int, piece_bytes: int = _PIECE_BYTES) -> Iterator[bytes]:
+        for position in range(start, end, piece_bytes):
+            yield self._read_at(position, min(piece_bytes, end - position))
 
     def _read_at(self, position: int, size: int) -> bytes:
         with self._position_lock:
@@ -127,10 +126,10 @@ class Archive:
         return data
 
 
-def _inflate(stored_pieces: Iterator[bytes]) -> Iterator[bytes]:
+def _inflate(stored_pieces: Iterator[bytes], piece_bytes: int) -> Iterator[bytes]:
     inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_DEFLATE)
     for stored in stored_pieces:
-        while not inflater.eof and (piece := inflater.decompress(stored, _UNPACKED_PIECE_BYTES)):
+        while not inflater.eof and (piece := inflater.decompress(stored, piece_bytes)):
             yield piece
             stored = b""
 

@@ -132,7 +132,7 @@ def glance_at_binaries(archive: Archive) -> list[Binary]:
     found = []
     for name, member in archive.members.items():
         if _BINARY_NAME.search(name):
-            head = next(archive.contents(member), b"")[:_PE_HEADER_BYTES]
+            head = next(archive.contents(member, _PE_HEADER_BYTES), b"")
             found.append(Binary(name, PE_CUDA_SECTION in head, None, _PE_ROCM_SECTION in head))
     return found
 

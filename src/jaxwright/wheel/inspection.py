@@ -143,7 +143,7 @@ def _build_in_words(inputs: Inputs, tools: dict[str, str]) -> dict[str, str]:
     }
 
 
-def _origin_in_words(origin: Origin) -> dict[str, str]:
+def _origin_in_words(origin: Origin) -> dict[str, str | None]:
     where = "\n".join(filter(None, [origin.file_name, origin.source]))
     return {f"{origin.how.capitalize()} from": where, "Original sha256": origin.sha256}
 
