@@ -10,7 +10,7 @@ from jaxwright.index.ledger import Entry
 def show_replacements(
     entries: Iterable[Entry], known: Collection[Entry], index_address: str, say: Callable[[str], None]
 ) -> None:
-    """For each of `entries` that has an earlier build among `known`. To an installer the two are one version."""
+    """For each of `entries` that has an earlier build among `known`."""
     # A plugin and its pjrt share their commands.
     by_commands: dict[tuple[str, ...], list[str]] = {}
     for entry in entries:

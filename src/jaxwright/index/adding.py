@@ -1,6 +1,6 @@
 """Puts wheels into the index, as they are or retagged."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +13,6 @@ from jaxwright.index.folder import Index
 from jaxwright.index.ledger import Entry, builds_of, furthest
 from jaxwright.index.reach import Reach, shortfalls
 from jaxwright.system import files
-from jaxwright.system.background import Ahead
 from jaxwright.wheel.provenance import Origin
 from jaxwright.wheel.reader import Wheel, open_wheel
 from jaxwright.wheel.retag import Changes, new_name, retag
@@ -27,11 +26,14 @@ def add_copies(index: Index, wheels: Sequence[Path], tested: str) -> list[Entry]
 
 
 def add_all_retagged(index: Index, wheels: Sequence[tuple[Wheel, Changes]], rebuild: bool) -> list[Entry]:
-    """All of them, or none. With `rebuild`, a result that differs from the latest build gets the next build tag."""
+    """All of them, or none. With `rebuild`, one that differs gets the next build tag."""
     with ExitStack() as stack:
-        results = [stack.enter_context(_next_build(index, wheel, changes, rebuild)) for wheel, changes in wheels]
+        results = []
+        for wheel, changes in wheels:
+            results.append(stack.enter_context(_next_build(index, wheel, changes, rebuild)))
         added = index.add(results)
-    return [index.note_source(entry, wheel.path) for entry, (wheel, _) in zip(added, wheels, strict=True)]
+    sources = [wheel.path for wheel, _ in wheels]
+    return list(map(index.note_source, added, sources))
 
 
 @contextmanager
@@ -46,7 +48,8 @@ def _next_build(index: Index, wheel: Wheel, changes: Changes, rebuild: bool) -> 
     with retagged(index, wheel, replace(changes, build=latest.name.build_number)) as result:
         alike = [build for build in builds if _is_alike(build, result.entry)]
         # A repeated command finds its own earlier result, and lists nothing new.
-        if latest in alike and latest == index.listed.get(latest.file_name) and not latest.is_withdrawn:
+        is_offered = latest == index.listed.get(latest.file_name) and not latest.is_withdrawn
+        if is_offered and latest in alike:
             yield result._replace(entry=latest)
             return
         # Under the next build tag, a bad wheel would be offered again.
@@ -77,17 +80,17 @@ def _is_alike(first: Entry, second: Entry) -> bool:
     """They install the same files, and say the same of what they were built for."""
     if first.sha256 == second.sha256:
         return True
-    return first.contents_sha256 == second.contents_sha256 and first.computes_on == second.computes_on
+    same_files = first.contents_sha256 == second.contents_sha256
+    return same_files and first.accelerator == second.accelerator
 
 
 @contextmanager
 def copied(index: Index, wheel: Path, origin: Origin | None = None) -> Iterator[Checked]:
-    """A checked copy in the index folder, ready for `Index.add`. It is deleted unless the block adds it."""
+    """A checked copy in the index folder. It is deleted unless the block adds it."""
     with files.scratch(index.folder) as copy:
         with files.writing(copy) as output:
             checked = check(wheel, index.folder, index.find_cuobjdump, output)
-        entry = structs.replace(checked.entry, origin=checked.entry.origin or origin)
-        yield Checked(copy, entry, checked.metadata)
+        yield _with_origin(checked._replace(file=copy), origin)
 
 
 @contextmanager
@@ -95,21 +98,15 @@ def retagged(index: Index, wheel: Wheel, changes: Changes) -> Iterator[Checked]:
     """As `copied`, with the changes made."""
     name = new_name(wheel, changes)
     with files.scratch(index.folder) as copy:
-        with gpu_reader(wheel, name, index.find_cuobjdump) as reader, _origin_of(wheel, changes) as origin:
+        with gpu_reader(wheel, name, index.find_cuobjdump) as reader:
             with files.writing(copy) as output:
                 made = retag(wheel, changes, output, reader.folder)
             with open_wheel(copy) as result:
                 checked = described(result, str(name), made.sha256, made.binaries, reader)
-            entry = structs.replace(checked.entry, origin=origin())
-        yield checked._replace(entry=entry)
+        # A wheel that needed no mending states no origin inside it.
+        yield _with_origin(checked, Origin("retagged", str(wheel.true_name), None))
 
 
-@contextmanager
-def _origin_of(wheel: Wheel, changes: Changes) -> Iterator[Callable[[], Origin]]:
-    """A wheel that needs no mending gets no origin inside it, so its file is hashed for the ledger meanwhile."""
-    provenance = changes.provenance or wheel.provenance
-    if stated := provenance and provenance.origin:
-        yield lambda: stated
-        return
-    with Ahead(map(files.sha256, [wheel.path])) as hashed:
-        yield lambda: Origin("retagged", str(wheel.true_name), next(hashed.rest()))
+def _with_origin(checked: Checked, origin: Origin | None) -> Checked:
+    entry = structs.replace(checked.entry, origin=checked.entry.origin or origin)
+    return checked._replace(entry=entry)

@@ -51,9 +51,9 @@ def files_of(entries: Iterable[Entry]) -> list[Expected]:
 
 
 def with_checksums(host: Host, folder: Path, pairs: Collection[tuple[Entry, Entry]]) -> Iterator[Entry]:
-    """Of each pair, the hosted entry and ours, the first with the host's kind of hash, worked out from our files.
+    """Gives hosted entries the host's kind of hash. Each comes paired with our entry of it.
 
-    It is kept in the records, so it is worked out once and every runner can compare it.
+    The hash is worked out from our file and kept in the records, so every runner can compare it.
     """
     kind = host.free_hash
     if not kind:
@@ -68,7 +68,7 @@ def with_checksums(host: Host, folder: Path, pairs: Collection[tuple[Entry, Entr
 
 
 def faults(host: Host, there: dict[str, HostedFile], expected: list[Expected], read_back: bool) -> list[Fault]:
-    """Compares sizes, and hashes where they cost nothing. With `read_back`, the rest is downloaded too."""
+    """Compares sizes and free hashes. With `read_back`, what passes is downloaded too."""
     found, passed = [], []
     for file in expected:
         if finding := _finding(file, there.get(file.path), host.free_hash):
@@ -77,7 +77,8 @@ def faults(host: Host, there: dict[str, HostedFile], expected: list[Expected], r
             passed.append(file)
     if read_back:
         hashes = host.read_back([file.path for file in passed])
-        found += [Fault(file, _OTHER_BYTES) for file in passed if hashes.get(file.path) != file.sha256]
+        differing = [file for file in passed if hashes.get(file.path) != file.sha256]
+        found += [Fault(file, _OTHER_BYTES) for file in differing]
     return found
 
 

@@ -53,7 +53,9 @@ def check(file: Path, index_folder: Path, find_cuobjdump: FindCuobjdump, copy_to
 @contextmanager
 def gpu_reader(wheel: Wheel, name: WheelName, find_cuobjdump: FindCuobjdump) -> Iterator[GpuReader]:
     """Only a CUDA wheel that does not say what it was built for needs one."""
-    if wheel.inputs or not isinstance(name.accelerator, Cuda) or not (cuobjdump := find_cuobjdump()):
+    is_needed = isinstance(name.accelerator, Cuda) and not wheel.inputs
+    cuobjdump = is_needed and find_cuobjdump()
+    if not cuobjdump:
         yield GpuReader()
         return
     with tempfile.TemporaryDirectory() as folder:
@@ -89,5 +91,5 @@ def described(wheel: Wheel, file_name: str, sha256: str, binaries: list[Binary],
 def _contents_sha256(wheel: Wheel) -> str:
     """Leaves out the two files that hold the build tag and the history."""
     left_out = {f"{wheel.dist_info}/{name}" for name in ("WHEEL", provenance.FILE_NAME)}
-    rows = [f"{member},{recorded}\n" for member, recorded in wheel.record.items() if member not in left_out]
+    rows = [f"{member},{wheel.record[member]}\n" for member in wheel.record.keys() - left_out]
     return hashlib.sha256("".join(sorted(rows)).encode()).hexdigest()

@@ -1,7 +1,8 @@
 """Keeps two publishers from uploading different bytes under one name at once.
 
-Object stores have no locks. So each leaves a claim first and then looks for others' claims, and at least one of two
-sees the other's. A claim is never deleted once its upload may have begun.
+Object stores have no locks. So each leaves a claim first and then looks for others' claims,
+and at least one of two sees the other's.
+A claim is never deleted once its upload may have begun.
 """
 
 from collections.abc import Collection

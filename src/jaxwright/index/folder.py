@@ -115,8 +115,12 @@ class Index:
 
     def _mended(self) -> set[str]:
         """The hashes of the files that a wheel here was made from."""
-        originals = {entry.origin.sha256 for entry in self.ledger.values() if entry.origin}
-        return originals.union(*(entry.mends for entry in self.ledger.values()))
+        hashes: set[str] = set()
+        for entry in self.ledger.values():
+            hashes.update(entry.mends)
+            if entry.origin and entry.origin.sha256:
+                hashes.add(entry.origin.sha256)
+        return hashes
 
     def _is_complete(self, entry: Entry, path: str) -> bool:
         """An entry of format 1, or from the pages, lacks facts that only its wheel has."""
@@ -178,7 +182,7 @@ class Index:
             pages.refuse_foreign(self.folder, [entry.name.project], str(self.folder))
 
     def refuse_withdrawn(self, entry: Entry) -> None:
-        """Adding the same wheel again must neither pass for success, nor quietly undo a decision."""
+        """Adding it again must neither pass for success, nor quietly undo a decision."""
         if entry.removed:
             task, state = "remove", "was removed"
         elif entry.yanked is not None:
@@ -200,7 +204,7 @@ class Index:
     # Changing it
 
     def add(self, wheels: Sequence[Checked], tested: str = "untested") -> list[Entry]:
-        """Moves checked files, which are on this drive already, to their names: all of them, or none."""
+        """Moves checked files, on this drive already, to their names: all of them, or none."""
         for wheel in wheels:
             self._check_admissible(wheel.entry, wheel.entry.path)
             if known := self.ledger.get(wheel.entry.file_name):
@@ -237,7 +241,7 @@ class Index:
 
     @property
     def clashes(self) -> dict[str, Entry]:
-        """From each of our names that the host has with other bytes, to its latest build of that wheel."""
+        """By our file name, the host's latest build of each wheel that it has with other bytes."""
         return {name: entry.clash for name, entry in self.ledger.items() if entry.clash}
 
     def note_clashes(self, clashes: Mapping[str, Entry]) -> None:
@@ -245,7 +249,7 @@ class Index:
             self._update(replace(entry, clash=clashes.get(name)))
 
     def take_over(self, hosted: Entry) -> None:
-        """Enters a wheel that only the host has, so that a decision about it can be published from here."""
+        """Enters a wheel that only the host has, so that it can be withdrawn from here."""
         self._refuse_foreign_page(hosted)
         self._update(replace(hosted, checksums={}, metadata_checksums={}))
 
@@ -256,12 +260,14 @@ class Index:
 
     def remove(self, name: str) -> Entry:
         entry = self.ledger[name]
-        return self._update(replace(entry, removed=True, removal_time=_now_after(entry.removal_time)))
+        now = _now_after(entry.removal_time)
+        return self._update(replace(entry, removed=True, removal_time=now))
 
     def restore(self, name: str) -> Entry:
         """Undoes a removal, with the file if that was kept."""
         entry = self.ledger[name]
-        entry = self._update(replace(entry, removed=False, removal_time=_now_after(entry.removal_time)))
+        now = _now_after(entry.removal_time)
+        self._update(replace(entry, removed=False, removal_time=now))
         kept, file = self.folder / REMOVED / entry.path, self.folder / entry.path
         if os.path.lexists(kept) and not os.path.lexists(file):
             file.parent.mkdir(parents=True, exist_ok=True)
@@ -275,7 +281,8 @@ class Index:
         for path, metadata in self._unwritten_metadata.items():
             files.write(self.folder / path, metadata, durable=False)
         self._unwritten_metadata.clear()
-        # A name must be bound to its bytes before any page shows it, and off the pages before its file goes.
+        # A name must be bound to its bytes before a page shows it,
+        # and be off the pages before its file goes.
         self._save_ledger()
         self._seen.save()
         pages.write(self.folder, self.listed.values(), self._projects, self.addresses)
@@ -342,5 +349,5 @@ def previewing(folder: Path, reporter: Reporter) -> Index:
 
 
 def _now_after(earlier: float) -> float:
-    """A decision must outrank the one that it changes, even if that was dated by a clock that runs ahead."""
+    """A decision must outrank the one that it changes, even if a fast clock dated that."""
     return max(time.time(), earlier + 0.001)

@@ -16,7 +16,7 @@ from jaxwright.index.ledger import Entry
 from jaxwright.system import files, process
 from jaxwright.system.address import Address
 
-# rclone learns the address from its environment under this name, so no list of processes shows a key in it.
+# rclone gets the address from its environment, so that no list of processes shows a key in it.
 _REMOTE = "jaxwright_host:"
 _FOLDER_NOT_FOUND = 3
 _PARTIAL_MARK = ".jw-"
@@ -43,12 +43,13 @@ class Host:
         self.rclone, self.address, self.scratch = rclone, address, scratch
         # Holds the ledger, records and pages as `read` last found them.
         self.copy = scratch / "published"
-        # Left to itself, rclone gives two uploads of one file the same temporary name, and they spoil each other.
+        # With the same temporary name, as by default, two uploads of one file spoil each other.
         self._partial_suffix = _PARTIAL_MARK + os.urandom(4).hex()
 
     def read(self) -> recovery.Loaded:
         """What has been published, by anyone."""
-        wanted = (recovery.RECORD_PATTERN, ledger.FILE_NAME, pages.HOME, pages.PROJECTS, pages.EACH_PROJECT)
+        wanted = [recovery.RECORD_PATTERN, ledger.FILE_NAME]
+        wanted += [pages.HOME, pages.PROJECTS, pages.EACH_PROJECT]
         filters = [f"--include=/{pattern}" for pattern in wanted]
         self._run("copy", "--checksum", *filters, _REMOTE, self.copy, may_be_absent=True)
         return recovery.load(self.copy, "the host")
@@ -64,8 +65,11 @@ class Host:
 
     def list_wheels(self) -> Listing:
         """And the METADATA beside them."""
-        options = [f"--include={pattern}" for pattern in ("*.whl", "*.whl.metadata", _PARTIAL_PATTERN)]
-        options += ["--ignore-case", "--recursive", "--files-only", "--no-mimetype", "--use-server-modtime"]
+        patterns = ("*.whl", "*.whl.metadata", _PARTIAL_PATTERN)
+        options = [f"--include={pattern}" for pattern in patterns]
+        options += ["--ignore-case", "--recursive", "--files-only"]
+        # On an object store, each of these two saves a request for every file.
+        options += ["--no-mimetype", "--use-server-modtime"]
         if self.free_hash:
             options += ["--hash", f"--hash-type={self.free_hash}"]
         rows = json.loads(self._run("lsjson", *options, _REMOTE, may_be_absent=True) or "[]")
@@ -111,7 +115,7 @@ class Host:
         try:
             self._run("delete", self._only(paths), _REMOTE)
         except PublishError:
-            # Another publisher may have deleted one of them first, and then a second try has nothing to fail at.
+            # Another publisher may have deleted one meanwhile, which a second try passes over.
             self._run("delete", self._only(paths), _REMOTE)
 
     def _hashes(self, arguments: list[str | Path], paths: Collection[str]) -> dict[str, str]:

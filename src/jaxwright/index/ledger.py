@@ -1,4 +1,4 @@
-"""The ledger: every file name that was ever listed, the bytes it stands for, and what happened to it since."""
+"""The ledger: every name that was ever listed, the bytes it stands for, and its history."""
 
 import re
 from collections.abc import Iterable
@@ -85,7 +85,7 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True):
 
     # Only in an index: the unlisted files in its folder that this wheel is the mended copy of.
     mends: tuple[Sha256, ...] = ()
-    # Only in an index: the host's latest build of this wheel, if the host has this name with other bytes.
+    # Only in an index: the host's latest build, if it has this name with other bytes.
     clash: "Entry | None" = None
     # Only on a host: the hashes that it keeps by itself, under rclone's names for them.
     checksums: dict[str, str] = {}
@@ -180,7 +180,7 @@ class Ledger(Struct, frozen=True):
 
 
 def merged(first: Entry, second: Entry) -> Entry:
-    """Two accounts of one name. The first keeps its bytes and path; later decisions and the furthest test stand."""
+    """Of two accounts of one name, the first keeps its bytes and path. Later decisions stand."""
     if first.sha256 != second.sha256:
         return first
     fuller, other = sorted([first, second], key=_how_much_is_known, reverse=True)
@@ -212,7 +212,7 @@ def furthest(results: Iterable[str]) -> str:
 
 
 def builds_of(name: WheelName, entries: Iterable[Entry]) -> list[Entry]:
-    """Those that differ from `name` only in their build tag, oldest first, with the host's after ours."""
+    """Those that differ from `name` only in the build tag: oldest first, the host's after ours."""
     plain = name.with_build(0)
     ours = [entry for entry in entries if entry.name.with_build(0) == plain]
     theirs = [entry.clash for entry in ours if entry.clash]

@@ -12,7 +12,7 @@ from jaxwright.system.report import Reporter
 
 @contextmanager
 def locked(folder: Path, reporter: Reporter) -> Iterator[None]:
-    """A lock file works on every drive, but outside Windows it can be deleted while it is held. The folder cannot."""
+    """A lock file works on every drive, but only Windows keeps it from being deleted while held."""
     with files.lock(folder / ".lock", reporter), _folder_locked(folder, reporter):
         yield
 
@@ -26,7 +26,7 @@ def _folder_locked(folder: Path, reporter: Reporter) -> Iterator[None]:
 
     handle = os.open(folder, os.O_RDONLY)
     try:
-        # Some network drives lock no folders. There, a writer still refuses to save over a ledger that changed.
+        # Some network drives lock no folders. A writer there still saves over no changed ledger.
         with suppress(OSError):
             try:
                 fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)

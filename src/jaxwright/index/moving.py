@@ -1,4 +1,4 @@
-"""Moves checked wheels to their names, so that not even a kill leaves one without those it belongs with."""
+"""Moves checked wheels to their names together, so that not even a kill leaves some behind."""
 
 import json
 from collections.abc import Container, Mapping
@@ -7,7 +7,7 @@ from pathlib import Path
 from jaxwright.index.checking import Checked
 from jaxwright.system import files
 
-# The hash of each wheel that is being added with others, by its path, until the ledger has them all.
+# By path, the hash of each wheel that is being added with others, until the ledger has them.
 _JOURNAL = ".adding.json"
 
 
@@ -22,7 +22,7 @@ def move_in(folder: Path, wheels: Mapping[str, Checked]) -> None:
 
 
 def settle(folder: Path, recorded: Container[str]) -> None:
-    """Deletes those that did not reach the ledger. They are copies, and the originals are still where they were."""
+    """Deletes those that did not reach the ledger. They are copies, whose originals remain."""
     journal = folder / _JOURNAL
     if not journal.exists():
         return

@@ -35,7 +35,7 @@ def project_page(project: str) -> str:
 
 
 def refuse_foreign(folder: Path, projects: Iterable[str], where: str) -> None:
-    """Checks every page that `write` would replace. A slip such as naming a site's root must not cost its home page."""
+    """Checks every page that `write` would replace, such as the home page of a site's root."""
     for page in (HOME, PROJECTS, *map(project_page, projects)):
         text = _text(folder / page)
         if text and not _is_ours(text):
@@ -69,7 +69,7 @@ def rendered(entries: Iterable[Entry], projects: Iterable[str], addresses: Addre
 
 @contextmanager
 def getting_ready() -> Iterator[None]:
-    """Loads the templates and the catalog on another thread, by rendering an empty index, while wheels are inflated."""
+    """Renders an empty index on another thread, which loads the templates and the catalog."""
     usual_interval = sys.getswitchinterval()
     # Or the threads that inflate and hash would wait 5 ms for Python's lock after every piece.
     sys.setswitchinterval(_SWITCH_SECONDS)
@@ -81,7 +81,7 @@ def getting_ready() -> Iterator[None]:
 
 
 def link(entry: Entry, addresses: Addresses, up: str = "") -> str:
-    """Relative, unless the wheels are hosted apart from the pages. `up` leads from the page to the index folder."""
+    """Relative, unless the wheels are hosted apart. `up` leads from the page to the folder."""
     address = hosted_apart(entry, addresses) or up + quote(os.fsencode(entry.path))
     return f"{address}#sha256={entry.sha256}"
 
@@ -97,7 +97,8 @@ def entries_in(folder: Path) -> Iterator[Entry]:
     """As much as our pages say of each wheel: its name, its hashes and any yank."""
     for page, text in _our_pages(folder):
         for anchor in _WHEEL_LINK.findall(text):
-            attributes = {name: html.unescape(value) for name, value in re.findall(r'([\w-]+)="([^"]*)"', anchor)}
+            pairs = re.findall(r'([\w-]+)="([^"]*)"', anchor)
+            attributes = {name: html.unescape(value) for name, value in pairs}
             try:
                 yield _entry(attributes, page.stat().st_mtime)
             except schema.SchemaError:
@@ -106,7 +107,7 @@ def entries_in(folder: Path) -> Iterator[Entry]:
 
 
 def addresses_in(folder: Path) -> Addresses:
-    """Format 1 kept them nowhere but in the pages. It let a query through, which may be a secret and is left out."""
+    """Format 1 kept them only in the pages. A query may be a secret, and is left out."""
     text = html.unescape("".join(text for _, text in _our_pages(folder)))
     index_url = re.search(r"""--extra-index-url ["']?(\w+://[^"<?@\n]*?)/simple/""", text)
     wheels_url = re.search(r'<a href="(\w+://[^"?]*)[^"]*/[^/"]*#sha256=', text)

@@ -1,7 +1,8 @@
-"""Copies the index to its host: wheels first, then a record of them, then the pages, and deletions last.
+"""Copies the index to its host: wheels, then a record of them, then the pages, and deletions last.
 
-Object stores have no locks, so publishers share nothing that they overwrite but the pages. Each adds a record
-file of its own, makes the pages from all the records, and makes them again if another record came meanwhile.
+Object stores have no locks, so publishers share nothing that they overwrite but the pages.
+Each adds a record file of its own, makes the pages from all the records, and makes them again
+if another record came meanwhile.
 """
 
 from collections.abc import Collection, Iterable
@@ -72,7 +73,7 @@ def compare(index: Index, host: Host, hosted: recovery.Loaded, given: Addresses,
 
 
 def _hold_back_narrower(changes: Changes) -> None:
-    """A rebuild of ours takes the place of another runner's wheel too, which it was never compared with."""
+    """Our rebuild would also replace another runner's wheel, which it was not compared with."""
     for entry in [entry for entry in changes.new if entry.name.build]:
         hosted = ledger.predecessor(entry, changes.known.values())
         if hosted and not hosted.is_withdrawn and not can_replace(entry, hosted):
@@ -113,15 +114,16 @@ def _compare_files(index: Index, host: Host, changes: Changes, verify: bool) -> 
             changes.unmended.append(fault)
 
     removed = [entry for entry in changes.known.values() if entry.removed]
-    changes.to_delete = [file.path for file in audit.files_of(removed) if file.path in listing.files]
-    changes.to_delete += listing.abandoned
+    unwanted = [file.path for file in audit.files_of(removed)]
+    changes.to_delete = [path for path in unwanted if path in listing.files] + listing.abandoned
 
 
 def _look_for_unrecorded(host: Host, listing: Listing, changes: Changes) -> None:
-    """A wheel may be there without a record: from a run that was cut short, or put there by hand."""
+    """A wheel may be there without a record: from a run that was cut short, or by hand."""
     hashes = host.read_back([entry.path for entry in changes.new if entry.path in listing.files])
-    changes.arrived = {entry.path for entry in changes.new if hashes.get(entry.path) == entry.sha256}
-    differing = [entry for entry in changes.new if entry.path in hashes and entry.path not in changes.arrived]
+    there = [entry for entry in changes.new if entry.path in hashes]
+    changes.arrived = {entry.path for entry in there if hashes[entry.path] == entry.sha256}
+    differing = [entry for entry in there if entry.path not in changes.arrived]
     if not differing:
         return
     claimed = claims.Claims(host)
@@ -134,12 +136,13 @@ def _look_for_unrecorded(host: Host, listing: Listing, changes: Changes) -> None
 def _give_way(changes: Changes, entry: Entry, sha256: str) -> None:
     """To a wheel of which only the hash is known."""
     changes.new.remove(entry)
-    changes.clashes[entry.file_name] = storage.with_derived_facts(Entry(entry.path, 0, sha256, None))
+    rival = Entry(entry.path, size=0, sha256=sha256, metadata_sha256=None)
+    changes.clashes[entry.file_name] = storage.with_derived_facts(rival)
 
 
 def _add_checksums(index: Index, host: Host, changes: Changes) -> None:
     pairs = [(entry, ours) for entry in changes.on_pages if (ours := our_copy(index, entry))]
-    completed = {entry.file_name: entry for entry in audit.with_checksums(host, index.folder, pairs)}
+    completed = _by_name(audit.with_checksums(host, index.folder, pairs))
     changes.known = {name: completed.get(name, entry) for name, entry in changes.known.items()}
     changes.new = [completed.get(entry.file_name, entry) for entry in changes.new]
 
@@ -160,14 +163,15 @@ def publish(index: Index, host: Host, hosted: recovery.Loaded, changes: Changes,
             _confirm(host, changes)
 
     with reporter.step("Writing the pages"):
-        entries = [*changes.known.values(), *changes.new]
-        _record(host, [entry for entry in entries if entry != hosted.ledger.entries.get(entry.file_name)])
+        before = hosted.ledger.entries
+        updated = [entry for name, entry in changes.known.items() if entry != before[name]]
+        _record(host, updated + changes.new)
         written = _write_pages(host, changes.addresses)
         host.delete(changes.to_delete)
         _join_records(host, written)
 
     final = written.ledger.entries
-    # With the wheels hosted by other means, nothing was claimed, and another's record may have come first.
+    # Wheels that are hosted apart are not claimed, so another's record may have come first.
     for entry in [entry for entry in changes.new if final[entry.file_name].sha256 != entry.sha256]:
         changes.new.remove(entry)
         changes.clashes[entry.file_name] = final[entry.file_name]
@@ -187,7 +191,8 @@ def _claim(host: Host, changes: Changes) -> None:
 
 
 def _send(index: Index, host: Host, changes: Changes) -> None:
-    in_place = [file.path for file in audit.files_of(changes.new) if file.path not in changes.arrived]
+    new_files = [file.path for file in audit.files_of(changes.new)]
+    in_place = [path for path in new_files if path not in changes.arrived]
     for fault in changes.mended:
         our_path = index.listed[fault.file.entry.file_name].path + fault.file.suffix
         if our_path == fault.file.path:
@@ -198,7 +203,7 @@ def _send(index: Index, host: Host, changes: Changes) -> None:
 
 
 def _confirm(host: Host, changes: Changes) -> None:
-    """rclone passes over a file that it cannot take, and still reports success. What did not arrive is not listed."""
+    """rclone reports success for a file that it passed over. Such a wheel is not listed."""
     sent = audit.files_of(changes.new) + [fault.file for fault in changes.mended]
     failed = audit.faults(host, host.list_wheels().files, sent, read_back=False)
     names = {fault.file.entry.file_name for fault in failed}
@@ -218,14 +223,14 @@ def _record(host: Host, entries: Collection[Entry]) -> str | None:
 
 
 def _write_pages(host: Host, addresses: Addresses) -> recovery.Loaded:
-    staged = host.scratch / "pages"
     current = host.read()
     for _ in range(_MAX_ROUNDS):
         entries = current.ledger.entries
         projects = {entry.name.project for entry in entries.values()}
-        pages.write(staged, [entry for entry in entries.values() if not entry.removed], projects, addresses)
-        files.write(staged / ledger.FILE_NAME, storage.to_text(Ledger(entries, addresses)), durable=False)
-        host.send(staged, [ledger.FILE_NAME, pages.HOME, pages.PROJECTS, *map(pages.project_page, projects)])
+        kept = [entry for entry in entries.values() if not entry.removed]
+        texts = dict(pages.rendered(kept, projects, addresses))
+        texts[ledger.FILE_NAME] = storage.to_text(Ledger(entries, addresses))
+        host.send_texts(texts)
         current = host.read()
         if current.ledger.entries == entries:
             return current
@@ -240,11 +245,12 @@ def _join_records(host: Host, hosted: recovery.Loaded) -> None:
 
 
 def unsettled_clashes(index: Index, changes: Changes) -> list[Entry]:
-    """Our wheels that are not on the host for a clash, and that we have neither withdrawn nor replaced."""
+    """Ours that a clash keeps off the host, and that we have neither withdrawn nor replaced."""
     published = {entry.sha256 for entry in changes.on_pages}
     ours_there = [entry for entry in index.ledger.values() if entry.sha256 in published]
     clashing = [entry for name, entry in index.listed.items() if name in changes.clashes]
-    return [entry for entry in clashing if not entry.is_withdrawn and not ledger.successor(entry, ours_there)]
+    offered = [entry for entry in clashing if not entry.is_withdrawn]
+    return [entry for entry in offered if not ledger.successor(entry, ours_there)]
 
 
 def _by_name(entries: Iterable[Entry]) -> dict[str, Entry]:

@@ -1,4 +1,4 @@
-"""Reads a folder's ledger, and makes up from the other files there for whatever it has lost. Writes nothing."""
+"""Reads a folder's ledger, and recovers what it has lost from the other files. Writes nothing."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -75,7 +75,7 @@ def _text(file: Path) -> str:
 def _merge_copy(entries: dict[str, Entry], copied: dict[str, Entry]) -> None:
     for name, earlier in copied.items():
         entry = entries.get(name, earlier)
-        # A decision that changed while its time did not was made by hand, and must win on the host too.
+        # A decision that changed without its time was made by hand, and must win on the host too.
         if entry.yank_time == earlier.yank_time and entry.yanked != earlier.yanked:
             entry = replace(entry, yank_time=entry.yank_time + 1)
         if entry.removal_time == earlier.removal_time and entry.removed != earlier.removed:

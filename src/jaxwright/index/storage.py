@@ -1,4 +1,4 @@
-"""The ledger as text: a line for the format, then one for each wheel, so that it can be compared and mended by hand."""
+"""The ledger as text that people can compare and mend: a header, then a line for each wheel."""
 
 import json
 from typing import Annotated, Any, NamedTuple

@@ -1,4 +1,4 @@
-"""An index as it was last written, for a reader that must write nothing and so cannot bring it up to date."""
+"""An index as it was last written, for a reader that must write nothing."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from jaxwright.index.ledger import Entry
 
 
 class View(NamedTuple):
-    # By file name: all that was ever listed, and those of them that are on the pages and whose files are there.
+    # By file name: all that was ever listed, and those that are not removed and have their file.
     entries: dict[str, Entry]
     present: dict[str, Entry]
     # The address that the pages were written for.

@@ -96,7 +96,7 @@ def _check_reason(reason: str) -> None:
 
 
 def _known_names(wheels: tuple[Path, ...], folder: "Index", settings: Settings) -> list[str]:
-    """Every name is checked before any is changed. One that another runner published is looked up on the host."""
+    """Checks every name before any is changed. One that we lack is looked up on the host."""
     names = list(dict.fromkeys(wheel.name for wheel in wheels))
     hosted = {}
     if settings.publish_to and not set(names) <= folder.ledger.keys():

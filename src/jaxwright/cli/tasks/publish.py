@@ -87,5 +87,10 @@ def _links_in(file: Path | None) -> dict[str, str]:
 
     if not file:
         return {}
-    addresses = [public_address(line, f"A line of {file}") for line in files.read_text(file).split()]
-    return {unquote(address.rpartition("/")[2]): address for address in addresses if address.endswith(".whl")}
+    links = {}
+    for line in files.read_text(file).split():
+        address = public_address(line, f"A line of {file}")
+        name = unquote(address.rpartition("/")[2])
+        if name.endswith(".whl"):
+            links[name] = address
+    return links
