@@ -1,11 +1,11 @@
-"""Added by jaxwright: lets XLA find CUDA, cuDNN and ptxas in this environment, with no edit of PATH.
+"""Added by jaxwright: lets XLA find CUDA, cuDNN and ptxas, with no edit of the user's PATH.
 
-XLA opens the DLLs by bare name, and cuDNN opens its own parts so too. That search reads PATH and ignores
-os.add_dll_directory, so this process's PATH becomes, in order:
+XLA opens the DLLs by bare name, and cuDNN opens its own parts so too. That search reads PATH and
+ignores os.add_dll_directory, so this process's PATH becomes, in order:
 
-1. NVIDIA's pip packages, then the folders of this environment if it is conda's: they were installed for this wheel;
+1. what was installed beside this wheel: NVIDIA's pip packages, then this conda environment;
 2. PATH as it was;
-3. the conda environment that this virtual environment was made from, whose cuDNN may be there for anything.
+3. the conda environment that this virtual environment was made from, which may hold any cuDNN.
 """
 
 import os
@@ -27,7 +27,8 @@ def _conda_folders(prefix):
 
 def _extend_path():
     before = [entry for entry in os.environ.get("PATH", "").split(os.pathsep) if entry]
-    folders = [*_pip_folders(), *_conda_folders(sys.prefix), *before, *_conda_folders(sys.base_prefix)]
+    own = _pip_folders() + _conda_folders(sys.prefix)
+    folders = own + before + _conda_folders(sys.base_prefix)
     os.environ["PATH"] = os.pathsep.join(dict.fromkeys(folders))
 
 

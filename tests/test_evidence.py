@@ -1,5 +1,7 @@
 """Each recipe claims what its source shows, carries the fixes that it needs, and refuses too old a CUDA."""
 
+import itertools
+import re
 import tomllib
 
 import pytest
@@ -7,8 +9,11 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from jaxwright.catalog.accelerator import CPU, Cuda, Rocm
+from jaxwright.catalog.classic import classic_recipes
 from jaxwright.catalog.evidence import evidence
 from jaxwright.catalog.facts import facts
+from jaxwright.catalog.pairs import choose_pair
+from jaxwright.errors import UnsupportedError
 from jaxwright.system.files import shipped
 
 FIXES = tomllib.loads((shipped("patches") / "series.toml").read_text())["fix"]
@@ -100,3 +105,22 @@ def test_a_version_that_lacks_a_name_of_the_source_is_refused(jaxwright, release
     plan = ("plan", "--platform", "linux", "--jaxlib", release)
     jaxwright(*plan, *too_old.split(), code=3)
     jaxwright(*plan, *oldest.split())
+
+
+@pytest.mark.parametrize("release", ["0.3.25", "0.4.11", "0.4.13", "0.4.16", "0.4.21", "0.4.28"])
+def test_following_the_remedies_for_a_refused_pair_ends_in_a_build(release):
+    recipe = classic_recipes()[Version(release)]
+    cudas = [None, "11", "11.0", "11.1", "11.4", "11.7", "11.9", "12", "12.0", "12.4", "12.9", "13"]
+    cudnns = [None, "8", "8.0", "8.2", "8.4", "8.8", "8.9", "8.10", "9", "9.0", "9.10"]
+    for first in itertools.product(cudas, cudnns):
+        asked = dict(zip(("cuda", "cudnn"), first, strict=True))
+        for _ in range(4):
+            try:
+                choose_pair(Cuda(*(version and Version(version) for version in asked.values())), recipe, [])
+                break
+            except UnsupportedError as refusal:
+                first_way = refusal.remedy.partition(", or")[0]
+                # Of a range, the last.
+                asked |= dict(re.findall(r"--(\w+) (?:from \S+ to )?([\d.]*\d)", first_way))
+        else:
+            pytest.fail(f"{first} leads nowhere")

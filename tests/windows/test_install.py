@@ -59,8 +59,8 @@ def test_the_real_jaxlib_retagged_installs_by_name_and_runs(jaxwright, folder):
     diagnosis = jaxwright("diagnose", "--json", "--python", environment, code=12).json
     assert diagnosis["found"]["JAX"] == "computes on cpu"
     assert diagnosis["found"]["msvcp140.dll"].lower().startswith(windows_path(python_home()).lower())
-    assert "CPU only" in diagnosis["problems"][0]["cause"]
-    assert diagnosis["command"].startswith("jaxwright build --jaxlib 0.4.13")
+    assert [problem["subject"] for problem in diagnosis["problems"]] == ["GPU"]
+    assert diagnosis["command"] is None
 
 
 @pytest.mark.parametrize("source", ["pip", "conda"])
@@ -116,11 +116,11 @@ def test_diagnose_names_what_would_load_and_what_is_missing(jaxwright, environme
     assert found["ptxas"].lower().endswith("ptxas.exe (11.8)")
     assert found["zlibwapi.dll"] == "not found"
     assert "cannot be loaded: cublas64_11.dll" in causes
-    assert "nvcuda.dll cannot be loaded" in causes
+    assert found["nvcuda.dll"] == "not found"
     assert "zlibwapi" not in causes
 
     older = jaxwright.patched("import jaxwright.catalog.cuda as c; c.needs_zlibwapi = lambda _: True")
-    assert "libzlib-wapi" in older("diagnose", "--python", environment, code=12).out
+    assert "needs zlibwapi.dll" in older("diagnose", "--python", environment, code=12).out
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ def cudnn_archive(cudnn: Version) -> Version | None:
     minor = shorten(cudnn, 2)
     names_patch = len(cudnn.release) > 2
     if minor not in cudnn_releases():
-        # The catalog lists only some minors of the current major, and each of those began with a .0.
+        # The catalog lists only some minors of the current major. Each began with a .0.
         return Version(f"{minor}.{cudnn.micro}")
     last = cudnn_releases()[minor].get("redistributable")
     if not last:
@@ -29,12 +29,13 @@ def cudnn_archive(cudnn: Version) -> Version | None:
 
 
 def nearest_with_archives(cuda: Version, cudnn: Version) -> Cuda | None:
-    """The pair itself if both halves have archives, or else the pair of its CUDA line that differs least."""
+    """The pair itself if both halves have archives, or else a near one of its CUDA line."""
     if not cuda_archive(cuda):
-        same_line = [other for other in toolkits() if other.major == cuda.major and cuda_archive(other)]
-        if not same_line:
+        same_line = [other for other in toolkits() if other.major == cuda.major]
+        with_archives = list(filter(cuda_archive, same_line))
+        if not with_archives:
             return None
-        cuda = max(same_line)
+        cuda = max(with_archives)
     later = [other for other in cudnn_releases() if other >= shorten(cudnn, 2)]
     for other in (cudnn, *later):
         if cudnn_archive(other) and cudnn_supports(other, cuda):

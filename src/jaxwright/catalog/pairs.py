@@ -49,8 +49,9 @@ def _usual_cuda(asked: Version | None, recipe: ClassicRecipe) -> Version:
 
 def _cudnns_for(cuda: Version, majors: tuple[int, ...], recipe: ClassicRecipe) -> list[Version]:
     """The oldest first."""
-    known = [cudnn for cudnn in nvidia.cudnn_releases() if cudnn.major in majors and cudnn >= recipe.oldest_cudnn]
-    return [cudnn for cudnn in known if nvidia.cudnn_supports(cudnn, cuda)]
+    taken = [cudnn for cudnn in nvidia.cudnn_releases() if _takes_cudnn(recipe, cudnn)]
+    of_major = [cudnn for cudnn in taken if cudnn.major in majors]
+    return [cudnn for cudnn in of_major if nvidia.cudnn_supports(cudnn, cuda)]
 
 
 def _with_oldest_cudnn(asked: Cuda, recipe: ClassicRecipe) -> Pair:
@@ -63,9 +64,9 @@ def _with_oldest_cudnn(asked: Cuda, recipe: ClassicRecipe) -> Pair:
             f"Use --cuda {recipe.cuda_lines[cuda.major]}.",
         )
     cudnn = fitting[0]
-    return Pair(
-        cuda, cudnn, f"cuDNN {cudnn} is the oldest for CUDA {cuda}; the wheel runs on later {cudnn.major}.x too."
-    )
+    note = f"cuDNN {cudnn} is the oldest for CUDA {cuda}; "
+    note += f"the wheel runs on later {cudnn.major}.x too."
+    return Pair(cuda, cudnn, note)
 
 
 def _cudas_to_try(asked: Version | None, cudnn: Version, recipe: ClassicRecipe) -> list[Version]:
@@ -87,14 +88,23 @@ def _no_such_pair(asked: Version | None, cudnn: Version, recipe: ClassicRecipe) 
     if (not asked or is_bare(asked)) and (floor := recipe.oldest_cuda.get(wanted.major)):
         cause += f", and jaxlib {recipe.version} needs CUDA {floor} or later"
 
-    remedies = [f"--cudnn {fitting}" for fitting in _cudnns_for(wanted, recipe.cudnn_majors, recipe)[:1]]
+    remedies = []
+    if fitting := _cudnns_for(wanted, recipe.cudnn_majors, recipe):
+        remedies.append(f"--cudnn {fitting[0]}")
     if usable := [cuda for cuda in newest.values() if _builds_with(recipe, cuda)]:
         remedies.append(f"--cuda {max(usable)}")
+    if not remedies:
+        # Neither half can stay.
+        usual = _with_oldest_cudnn(Cuda(Version(str(wanted.major))), recipe)
+        remedies.append(f"--cuda {usual.cuda} --cudnn {usual.cudnn}")
     return UnsupportedError(f"{cause}.", f"Use {', or '.join(remedies)}.")
 
 
 def _builds_with(recipe: ClassicRecipe, cuda: Version) -> bool:
-    return cuda.major in recipe.cuda_lines and (is_bare(cuda) or cuda >= recipe.oldest_cuda.get(cuda.major, cuda))
+    if cuda.major not in recipe.cuda_lines:
+        return False
+    floor = recipe.oldest_cuda.get(cuda.major)
+    return is_bare(cuda) or not floor or cuda >= floor
 
 
 def _takes_cudnn(recipe: ClassicRecipe, cudnn: Version) -> bool:
@@ -118,9 +128,8 @@ def _check_cudnn(cudnn: Version, recipe: ClassicRecipe, others: list[ClassicReci
     usual = f"Use a --cudnn from {known[0]} to {known[-1]}"
     if not _takes_cudnn(recipe, cudnn):
         suitable = [other for other in others if _takes_cudnn(other, cudnn)]
-        raise UnsupportedError(
-            f"jaxlib {recipe.version} does not build with cuDNN {cudnn}.", usual + or_another_release(recipe, suitable)
-        )
+        cause = f"jaxlib {recipe.version} does not build with cuDNN {cudnn}."
+        raise UnsupportedError(cause, usual + or_another_release(recipe, suitable))
     if not nvidia.newest_cuda(cudnn):
         raise UnsupportedError(f"There is no cuDNN {cudnn}.", f"{usual}.")
 

@@ -26,11 +26,19 @@ _OLDEST = 1925
 _CRASHES_ON_XLA = 1935
 # Newer than every known build of jaxlib, and its NAN is not a constant.
 _FIRST_UNTRIED_SDK = Version("10.0.26100")
+_SDK_FILES = (
+    "Include/{}/um/Windows.h",
+    "Include/{}/ucrt/stdio.h",
+    "Lib/{}/um/x64/kernel32.Lib",
+    "Lib/{}/ucrt/x64/ucrt.lib",
+)
+_ADD_COMPONENT = "In the Visual Studio Installer, choose Modify, Individual components, and add"
 _INSTALL_2019 = (
-    'In the Visual Studio Installer, choose Modify, Individual components, and add "MSVC v142 - VS 2019 C++ '
-    'x64/x86 build tools". With no Visual Studio yet, run:\n'
+    f'{_ADD_COMPONENT} "MSVC v142 - VS 2019 C++ x64/x86 build tools". '
+    "With no Visual Studio yet, run:\n"
     "winget install Microsoft.VisualStudio.2019.BuildTools --override "
-    '"--passive --wait --add Microsoft.VisualStudio.Workload.VCTools --includeRecommended --addProductLang en-US"'
+    '"--passive --wait --add Microsoft.VisualStudio.Workload.VCTools --includeRecommended '
+    '--addProductLang en-US"'
 )
 _ADD_ENGLISH = "In the Visual Studio Installer, choose Modify, Language packs, and add English."
 
@@ -57,15 +65,20 @@ class Toolset:
     def msc_ver(self) -> int:
         return 1900 + self.version.minor
 
+    @property
+    def is_2019(self) -> bool:
+        return 1920 <= self.msc_ver < 1930
+
     def view_for(self, bazel: Version) -> Layout | None:
         """Bazel before 6.3 wants exactly three folders in VC, and Visual Studio 17.6 added vcpkg.
 
-        It then gets a VC of our own: a copy of the compiler, and a vcvarsall.bat that calls the real one.
+        It then gets our own VC: a copy of the compiler, and a script that calls the real vcvarsall.
         """
-        plain = sorted(entry.name.lower() for entry in self.vc.iterdir()) == ["auxiliary", "redist", "tools"]
-        if plain or bazel >= Version("6.3"):
+        folders = {entry.name.lower() for entry in self.vc.iterdir()}
+        if folders == {"auxiliary", "redist", "tools"} or bazel >= Version("6.3"):
             return None
-        forward = f'@call "{str(self.vc / _VCVARSALL).replace("%", "%%")}" %*\r\n'
+        real_script = str(self.vc / _VCVARSALL).replace("%", "%%")
+        forward = f'@call "{real_script}" %*\r\n'
         return Layout(
             f"msvc-{self.version}",
             dict(tree(self.bin, f"VC/Tools/MSVC/{self.folder.name}/{_BIN}")),
@@ -80,7 +93,8 @@ def _program_files_x86() -> Path:
 
 def _installs() -> list[Path]:
     vswhere = _program_files_x86() / "Microsoft Visual Studio/Installer/vswhere.exe"
-    answer = process.run([vswhere, "-all", "-prerelease", "-products", "*", "-format", "json", "-utf8"], timeout=30)
+    every_install = ["-all", "-prerelease", "-products", "*"]
+    answer = process.run([vswhere, *every_install, "-format", "json", "-utf8"], timeout=30)
     try:
         return [Path(install["installationPath"]) for install in json.loads(answer.stdout)]
     except (ValueError, KeyError, TypeError):
@@ -93,7 +107,7 @@ def toolsets(named: Path | None) -> list[Toolset]:
     starts = [named] if named else _installs()
     folders = [folder for start in starts for folder in existing(start, patterns)]
     found = [Toolset(folder) for folder in folders if re.fullmatch(r"14\.\d+\.\d+", folder.name)]
-    return sorted(found, key=lambda toolset: (toolset.msc_ver // 10 == 192, toolset.version), reverse=True)
+    return sorted(found, key=lambda toolset: (toolset.is_2019, toolset.version), reverse=True)
 
 
 def _faults(toolset: Toolset) -> Iterator[str]:
@@ -133,7 +147,7 @@ def find_msvc(named: Path | None, cuda: InstalledCuda | None) -> tuple[Toolset, 
             rejected.append(f"{toolset.folder} {' and '.join(faults)}.")
             continue
         if not (toolset.bin / _ENGLISH).is_file():
-            rejected.append(f"{toolset.folder} lacks the English language pack ({_ENGLISH}), which Bazel needs.")
+            rejected.append(f"{toolset.folder} lacks the English language pack ({_ENGLISH}).")
             remedy = _ADD_ENGLISH
             continue
         answer = process.run([toolset.bin / "cl.exe"], timeout=30)
@@ -142,25 +156,22 @@ def find_msvc(named: Path | None, cuda: InstalledCuda | None) -> tuple[Toolset, 
             return toolset, version[0]
         rejected.append(f"{toolset.folder} has a cl.exe that does not run: {answer.last_words(1)}.")
     where = f" in {named}" if named else ""
-    raise ToolchainError("\n".join([f"No usable MSVC toolset was found{where}.", *rejected]), remedy)
+    heading = f"No usable MSVC toolset was found{where}."
+    raise ToolchainError("\n".join([heading, *rejected]), remedy)
 
 
 def find_sdk() -> str:
-    """The newest Windows SDK that has both its headers and its x64 libraries, an untried one last."""
-    needed = (
-        "Include/{}/um/Windows.h",
-        "Include/{}/ucrt/stdio.h",
-        "Lib/{}/um/x64/kernel32.Lib",
-        "Lib/{}/ucrt/x64/ucrt.lib",
-    )
+    """The newest Windows SDK that has its headers and x64 libraries, an untried one last."""
     kits = _kits_folder()
-    names = [folder.name for folder in existing(kits, ["Include/10.*"]) if re.fullmatch(r"[0-9.]+[0-9]", folder.name)]
-    if whole := [name for name in names if all((kits / file.format(name)).is_file() for file in needed)]:
-        return max(whole, key=lambda name: (Version(name) < _FIRST_UNTRIED_SDK, Version(name)))
-    raise ToolchainError(
-        f"No whole Windows SDK was found in {kits}.",
-        'In the Visual Studio Installer, choose Modify, Individual components, and add a "Windows 10 SDK".',
-    )
+    whole = []
+    for folder in existing(kits, ["Include/10.*"]):
+        is_version = re.fullmatch(r"[0-9.]+[0-9]", folder.name)
+        if is_version and all((kits / file.format(folder.name)).is_file() for file in _SDK_FILES):
+            whole.append(folder.name)
+    if not whole:
+        cause = f"No whole Windows SDK was found in {kits}."
+        raise ToolchainError(cause, f'{_ADD_COMPONENT} a "Windows 10 SDK".')
+    return max(whole, key=lambda name: (Version(name) < _FIRST_UNTRIED_SDK, Version(name)))
 
 
 def _kits_folder() -> Path:

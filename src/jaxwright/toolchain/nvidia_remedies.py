@@ -1,4 +1,4 @@
-"""How to get a CUDA or a cuDNN that this machine lacks. Every command here has archives to fetch."""
+"""How to get a CUDA or a cuDNN that this machine lacks. Each command has archives to fetch."""
 
 from packaging.version import Version
 

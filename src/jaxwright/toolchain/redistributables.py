@@ -74,10 +74,12 @@ class Fetcher:
         """Downloads neither half of a pair whose other half has no archives."""
         toolkit_release = cuda_archive(cuda)
         if not toolkit_release:
-            raise UnsupportedError(f"No archives of CUDA {cuda} are known.", cuda_remedy(cuda, cudnn, self.root))
+            remedy = cuda_remedy(cuda, cudnn, self.root)
+            raise UnsupportedError(f"No archives of CUDA {cuda} are known.", remedy)
         cudnn_release = cudnn_archive(cudnn)
         if not cudnn_release:
-            raise UnsupportedError(f"No archive of cuDNN {cudnn} is known.", cudnn_remedy(cuda, cudnn, self.root))
+            remedy = cudnn_remedy(cuda, cudnn, self.root)
+            raise UnsupportedError(f"No archive of cuDNN {cudnn} is known.", remedy)
 
         components = facts("cuda")["components"]
         toolkit = _Product(
@@ -126,11 +128,12 @@ class Fetcher:
         site = self.mirror.below(f"compute/{product.name.lower()}/redist")
         folder = self.root.downloads / product.name.lower()
         manifest = folder / f"redistrib_{product.release}.json"
-        download([Download(site.below(manifest.name), manifest, None, _MAX_MANIFEST_BYTES)], self.reporter)
-        jobs = [
-            Download(site.below(archive.relative_path), folder / archive.name, archive.sha256, archive.size)
-            for archive in _read_manifest(manifest, product)
-        ]
+        manifest_job = Download(site.below(manifest.name), manifest, None, _MAX_MANIFEST_BYTES)
+        download([manifest_job], self.reporter)
+        jobs = []
+        for archive in _read_manifest(manifest, product):
+            address = site.below(archive.relative_path)
+            jobs.append(Download(address, folder / archive.name, archive.sha256, archive.size))
         download(jobs, self.reporter)
         return [job.path for job in jobs]
 
@@ -138,7 +141,8 @@ class Fetcher:
 def _read_manifest(manifest: Path, product: _Product) -> list[_Archive]:
     try:
         components = msgspec.json.decode(manifest.read_bytes(), type=dict[str, Any])
-        archives = {name: _archive(components.get(name, {}), product) for name in product.required + product.optional}
+        wanted = product.required + product.optional
+        archives = {name: _archive(components.get(name, {}), product) for name in wanted}
     except (msgspec.DecodeError, UnicodeError) as error:
         manifest.unlink()
         raise DownloadError(
@@ -148,17 +152,16 @@ def _read_manifest(manifest: Path, product: _Product) -> list[_Archive]:
     if missing := [name for name in product.required if not archives[name]]:
         # A mirror may be mended, and a kept manifest would hide that.
         manifest.unlink()
-        raise UnsupportedError(
-            f"{product} has no {product.platform.title()} archive of {', '.join(missing)} for CUDA {product.line}.",
-            f"Get {_by_hand(product)}",
-        )
+        lacking = f"{product.platform.title()} archive of {', '.join(missing)}"
+        cause = f"{product} has no {lacking} for CUDA {product.line}."
+        raise UnsupportedError(cause, f"Get {_by_hand(product)}")
     return [archive for archive in archives.values() if archive]
 
 
 def _archive(component: Any, product: _Product) -> _Archive | None:
     platforms = msgspec.convert(component, dict[str, Any])
     entry = msgspec.convert(platforms.get(f"{product.platform}-x86_64", {}), dict[str, Any])
-    # One shape of manifest has a level for each CUDA line. The flat one names the line only in the path.
+    # One shape of manifest has a level for each CUDA line. The flat one has it only in the path.
     if "relative_path" not in entry:
         entry = entry.get(f"cuda{product.line}", {})
     if not entry:
@@ -186,8 +189,10 @@ def _unpack(archive: Path, folder: Path) -> None:
     def strip_top(member: tarfile.TarInfo, destination: str) -> tarfile.TarInfo | None:
         if not (name := inside(member.name)):
             return None
-        link = inside(member.linkname) if member.islnk() else member.linkname
-        return tarfile.data_filter(member.replace(name=name, linkname=link, deep=False), destination)
+        moved = member.replace(name=name, deep=False)
+        if member.islnk():
+            moved.linkname = inside(member.linkname)
+        return tarfile.data_filter(moved, destination)
 
     try:
         if archive.suffix == ".zip":
@@ -200,4 +205,5 @@ def _unpack(archive: Path, folder: Path) -> None:
             with tarfile.open(archive, "r|*") as tarred:
                 tarred.extractall(folder, filter=strip_top)
     except (tarfile.TarError, zipfile.BadZipFile, LZMAError, EOFError) as error:
-        raise DownloadError(f"{archive.name} cannot be unpacked: {error}.", "Check nvidia-mirror.") from error
+        cause = f"{archive.name} cannot be unpacked: {error}."
+        raise DownloadError(cause, "Check nvidia-mirror.") from error
