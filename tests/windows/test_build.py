@@ -115,7 +115,8 @@ def test_from_an_empty_root_to_an_installed_wheel(jaxwright, machine, bazel, fol
 
 
 @pytest.mark.usefixtures("machine", "from_conda")
-def test_a_failed_build_and_a_killed_one(jaxwright, machine, bazel, folder):
+def test_the_flagship_fails_is_killed_and_then_succeeds(jaxwright, machine, bazel, folder):
+    """Its cuDNN 8.8.1 is a stand-in, beside the conda environment's 8.8.0."""
     machine.whole(cudnn="8.8.1")
     (library,) = machine.programs.rglob("cudnn64_8.dll")
     library.unlink()
@@ -142,6 +143,10 @@ def test_a_failed_build_and_a_killed_one(jaxwright, machine, bazel, folder):
     dying.communicate()
     wait_until(lambda: jaxwright.run_python(alive, str(hung[0]), ours=True) == "False", 30)
     release.set()
+
+    bazel.instead = None
+    assert '"jaxlib[cuda]==0.4.11+cuda11.cudnn88"' in jaxwright(*BUILD).out
+    assert list(links(folder / "wheels/simple/jaxlib/index.html")) == [WHEEL.replace("cudnn89", "cudnn88")]
 
     jaxwright("clean", "--all")
     assert [
