@@ -11,7 +11,7 @@ import pytest
 from jaxwright.index import storage
 from jaxwright.index.adding import add_copies
 from jaxwright.index.folder import editing
-from jaxwright.index.host import published
+from jaxwright.index.host import fetch, published
 from jaxwright.index.ledger import Entry, Ledger
 from jaxwright.system.address import Address
 from jaxwright.system.report import Reporter
@@ -262,7 +262,10 @@ def test_the_furthest_test_and_the_address_outlast_other_publishers(publisher, t
         with editing(tmp_path / runner, Reporter()) as index:
             add_copies(index, [wheel], tested)
         publisher("publish", "--wheels", runner, "--to", "site", *flags)
-    assert published(downloads.rclone(), Address.parse(str(tmp_path / "site"), "it"))[wheel.name].tested == "gpu"
+    site = Address.parse(str(tmp_path / "site"), "it")
+    assert published(downloads.rclone(), site)[wheel.name].tested == "gpu"
+    fetch(downloads.rclone(), site, wheel.name, tmp_path / "fetched")
+    assert (tmp_path / "fetched").read_bytes() == wheel.read_bytes()
     assert "https://wheels.test" in (tmp_path / "site/index.html").read_text()
 
 

@@ -103,6 +103,9 @@ class Host:
     def send_as(self, file: Path, path: str) -> None:
         self._upload("copyto", file, _REMOTE + path)
 
+    def fetch(self, path: str, file: Path) -> None:
+        self._run("copyto", _REMOTE + path, file)
+
     def send_texts(self, texts: dict[str, str]) -> None:
         folder = self.scratch / "texts"
         for path, text in texts.items():
@@ -175,6 +178,12 @@ def published(rclone: Path, address: Address) -> dict[str, Entry]:
     """By file name, removed wheels included. A host that does not exist yet has none."""
     with reaching(rclone, address) as host:
         return host.read().ledger.entries
+
+
+def fetch(rclone: Path, address: Address, path: str, file: Path) -> None:
+    """Downloads one published file. The caller compares its hash with the entry's."""
+    with reaching(rclone, address) as host:
+        host.fetch(path, file)
 
 
 def _age(modified: str) -> timedelta:
