@@ -157,10 +157,10 @@ def test_half_a_pair_is_completed(jaxwright, flags, cuda, cudnn):
     [
         ("--jaxlib 0.4.7 --cudnn 8.8", "does not compile", "--jaxlib 0.4.11"),
         ("--jaxlib 0.4.20 --cudnn 8.8", "ends at 0.4.16", "WSL2"),
-        ("--jaxlib 0.11.0 --cuda 13", "ends at 0.4.16", "winjax"),
-        ("--jaxlib 0.4.17", "ships Windows CPU wheels", "pip install jax==0.4.18 jaxlib==0.4.18"),
+        ("--jaxlib 0.11.0 --cuda 13", "ends at 0.4.16", "inside WSL2, with the same command"),
+        ("--jaxlib 0.4.17", "published CPU wheels itself", "pip install jax==0.4.17 jaxlib==0.4.17"),
         ("--jaxlib 0.4.8", "only jax had", "jaxlib 0.4.7"),
-        ("--jaxlib 0.4.99", "no jaxlib 0.4.99", "--jaxlib 0.4.16"),
+        ("--jaxlib 0.4.99", "no jaxlib 0.4.99", "--jaxlib 0.5.0"),
         ("--jaxlib 0.3.15", "no recipe", "--jaxlib 0.3.20"),
         ("--jaxlib 0.4.11 --cuda 12.0 --cudnn 8.6", "no CUDA 12 build", "--cudnn 8.8, or --cuda 11.8"),
         ("--jaxlib 0.4.11 --cuda 11.8 --cudnn 8.2", "only up to 11.4", "--cudnn 8.6"),
@@ -192,7 +192,7 @@ def test_no_release_is_left_without_a_next_step(platform, accelerator):
         try:
             assert str(resolve(release).recipe.version) == release
         except UnsupportedError as refusal:
-            assert resolve(re.search(r"--jaxlib ([\d.]+\d)", refusal.remedy)[1])
+            assert resolve(re.search(r"--jaxlib ([\d.]+\d),", refusal.remedy)[1])
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from typing import ClassVar
 from jaxwright.builders.smoke import SmokeTest
 from jaxwright.catalog.recipes import Recipe
 from jaxwright.catalog.target import Request, Target
+from jaxwright.errors import UnsupportedError
 from jaxwright.system.group import Group
 from jaxwright.toolchain.bazel import Bazel
 from jaxwright.toolchain.locate import Toolchain
@@ -30,6 +31,10 @@ class Job:
     environment: Mapping[str, str] = field(default_factory=dict)
     # Files that we ship for the workspace, by their place in it, where it comes from no repository.
     files: Mapping[str, bytes] = field(default_factory=dict)
+    # What pip is told as well, where the smoke test has a GPU.
+    gpu_requirements: tuple[str, ...] = ()
+    # What people tell pip, to get a jax that no index has. The smoke test takes that one from the workspace.
+    own_jax: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,14 @@ class Builder(ABC):
     def recipes(self) -> Iterable[Recipe]:
         """Those that it ships. Each names it as its builder."""
         return ()
+
+    def files_to_read(self, request: Request, recipe: Recipe) -> tuple[str, ...]:
+        """As patterns, the files of jax that may say otherwise than the recipe."""
+        return ()
+
+    def read_recipe(self, recipe: Recipe, texts: Mapping[str, str] | None) -> Recipe:
+        """As those files state it. There are no texts where getting them would take a download."""
+        return recipe
 
     def resolve(self, request: Request, recipe: Recipe, others: Sequence[Recipe]) -> Target:
         """Chooses what a request for one of its recipes leaves open. `others` are for a refusal's remedy."""
@@ -63,8 +76,14 @@ class Builder(ABC):
         """Stops, before any compile, a build that the checked-out trees do not fit."""
 
     @abstractmethod
-    def steps(self, target: Target, group: Group, bazel: Bazel, wheels: Sequence[WheelName]) -> list[Step]:
+    def steps(
+        self, target: Target, toolchain: Toolchain, group: Group, bazel: Bazel, wheels: Sequence[WheelName]
+    ) -> list[Step]:
         """The commands that leave `wheels`, some or all of the job's, in the group's dist. The last compiles."""
+
+    def refusal_in(self, line: str, target: Target) -> UnsupportedError | None:
+        """Whether a line of a failed step's output says that the request is one that the sources do not take."""
+        return None
 
     @abstractmethod
     def smoke_test(self, test: SmokeTest) -> str:

@@ -39,7 +39,9 @@ class CanaryBuilder(Builder):
             files=shipped_workspace("canary"),
         )
 
-    def steps(self, target: Target, group: Group, bazel: Bazel, wheels: Sequence[WheelName]) -> list[Step]:
+    def steps(
+        self, target: Target, toolchain: Toolchain, group: Group, bazel: Bazel, wheels: Sequence[WheelName]
+    ) -> list[Step]:
         return [compile_step(target, group, bazel, "//:build_wheel", [f"--release={target.recipe.version}"])]
 
     def smoke_test(self, test: SmokeTest) -> str:

@@ -8,8 +8,8 @@ from packaging.version import Version
 
 from jaxwright.builders.base import Builder, Job, Step
 from jaxwright.builders.smoke import SmokeTest, compute_with_jax
-from jaxwright.builders.targets import Choices, canary_target, make_target, wheel_name
-from jaxwright.catalog import pairs
+from jaxwright.builders.targets import Choices, canary_target, make_target, refuse_gpus, wheel_name
+from jaxwright.catalog import pairs, plugins
 from jaxwright.catalog.accelerator import CPU, Cuda, Rocm
 from jaxwright.catalog.classic import ClassicRecipe, classic_recipes
 from jaxwright.catalog.recipes import Pin, Recipe
@@ -45,18 +45,16 @@ class ClassicBuilder(Builder):
         python = choose_python(request, recipe, others)
         asked = request.accelerator
         if isinstance(asked, Rocm):
-            later = [other for other in others if not isinstance(other, ClassicRecipe)]
             raise UnsupportedError(
                 f"The recipe of jaxlib {recipe.version} has no ROCm build.",
-                "Leave --rocm out" + or_another_release(recipe, later),
+                "Leave --rocm out" + or_another_release(recipe, plugins.taking_rocm(asked, others)),
             )
         if not isinstance(asked, Cuda):
-            if request.gpus:
-                raise UnsupportedError(
-                    "--gpus was given for a CPU build.", "Add --cuda or --cudnn, or leave --gpus out."
-                )
+            refuse_gpus(request)
             return make_target(request, recipe, Choices(python, CPU))
 
+        if asked.line and all(asked.line > max(known.cuda_lines) for known in classic_recipes().values()):
+            raise plugins.no_such_line(asked.line, recipe, others)
         # Any patch release of a toolkit will do.
         asked = Cuda(asked.version and shorten(asked.version, 2), asked.cudnn)
         pair = pairs.choose_pair(asked, recipe, [other for other in others if isinstance(other, ClassicRecipe)])
@@ -104,7 +102,9 @@ class ClassicBuilder(Builder):
                 "Give --xla-source a checkout of that XLA, with the fixes that it needs.",
             )
 
-    def steps(self, target: Target, group: Group, bazel: Bazel, wheels: Sequence[WheelName]) -> list[Step]:
+    def steps(
+        self, target: Target, toolchain: Toolchain, group: Group, bazel: Bazel, wheels: Sequence[WheelName]
+    ) -> list[Step]:
         recipe = _recipe(target)
         arguments = [argument.format(commit=_commit(target.sources[0])) for argument in recipe.arguments]
         return [

@@ -22,6 +22,18 @@ class SmokeTest:
     reporter: Reporter
 
 
+def load_plugin(test: SmokeTest, stem: str) -> None:
+    """`stem` is what the names of the plugin and its pjrt start with."""
+    from jaxwright.toolchain.probing import probe
+
+    probed = probe(test.python, "plugin", stem, env=test.environment)
+    if "loaded" not in probed.stages:
+        raise SmokeTestError(
+            f"The plugin or its pjrt does not load:\n{probed.ending}",
+            "jaxwright diagnose examines an environment that has the wheels installed.",
+        )
+
+
 def compute_with_jax(test: SmokeTest) -> str:
     from jaxwright.toolchain.probing import probe
 

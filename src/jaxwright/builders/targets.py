@@ -6,10 +6,12 @@ from packaging.version import Version
 
 from jaxwright.catalog.accelerator import Accelerator, Cuda, Rocm
 from jaxwright.catalog.evidence import Evidence, evidence, known_faults
+from jaxwright.catalog.gpus import is_amd
 from jaxwright.catalog.localtag import DEFAULT_LABEL, LocalTag, gpu_parts
 from jaxwright.catalog.recipes import Recipe
 from jaxwright.catalog.series import Series, series
 from jaxwright.catalog.target import Request, Target
+from jaxwright.errors import UnsupportedError
 from jaxwright.toolchain import host
 from jaxwright.wheel.names import WheelName
 
@@ -48,6 +50,7 @@ def make_target(request: Request, recipe: Recipe, choices: Choices) -> Target:
         gpus=gpus,
         tag=tag,
         sources=found.sources,
+        is_patched=found.is_patched,
         evidence=_evidence(recipe, request.platform, accelerator, found),
         known_faults=known_faults(recipe.like, request.platform),
         notes=tuple(notes),
@@ -65,10 +68,19 @@ def canary_target(target: Target, builder: str, label: str) -> Target:
         builder=builder,
         tag=tag,
         sources=(),
+        is_patched=False,
         evidence=None,
         known_faults=(),
         warnings=(),
     )
+
+
+def refuse_gpus(request: Request) -> None:
+    """For a build without an accelerator."""
+    if not request.gpus:
+        return
+    flags = "--rocm" if is_amd(request.gpus[0]) else "--cuda or --cudnn"
+    raise UnsupportedError("--gpus was given for a CPU build.", f"Add {flags}, or leave --gpus out.")
 
 
 def wheel_name(project: str, target: Target) -> WheelName:

@@ -26,6 +26,22 @@ def toolkits() -> dict[Version, Toolkit]:
     return found
 
 
+def is_known_line(line: int) -> bool:
+    return str(line) in facts("cuda")["line"]
+
+
+def capabilities(cuda: Version) -> list[int]:
+    """Those that it compiles for. A toolkit that is not listed has those of the one before it."""
+    return toolkits()[max(version for version in toolkits() if version <= cuda)].gpus
+
+
+def compiles_for(cuda: Version, capability: int) -> bool:
+    """A toolkit newer than any listed may know GPUs that are newer too."""
+    known = capabilities(cuda)
+    is_newer = shorten(cuda, 2) > max(toolkits()) and capability > max(known)
+    return capability in known or is_newer
+
+
 @functools.cache
 def cudnn_releases() -> dict[Version, dict[str, Any]]:
     return {Version(name): entry for name, entry in facts("cuda")["cudnn"].items()}

@@ -21,12 +21,15 @@ from jaxwright.system.address import Address
 
 Tree = Literal["jax", "xla"]
 TREES: tuple[Tree, ...] = ("jax", "xla")
+JAX_REPOSITORY = "https://github.com/jax-ml/jax"
+XLA_REPOSITORY = "https://github.com/openxla/xla"
 
 
 @dataclass(frozen=True)
 class Pin:
     repository: Address
-    # A full commit hash, or a branch or tag until the build has looked it up.
+    # A full commit hash, or a branch or tag until the build has looked it up. Empty for an XLA whose commit
+    # only a tree of jax can tell.
     revision: str
 
     @classmethod
@@ -77,14 +80,34 @@ class Recipe:
     builder: str
     pins: Mapping[Tree, Pin]
     bazel: Version
-    # Of the official Windows binary.
-    bazel_sha256: str
+    # Of the official Windows binary. None leaves it to the builder.
+    bazel_sha256: str | None
     pythons: tuple[Version, ...]
     # The shipped recipe that this one is, or starts from.
     like: Version
     # The user's table, if there is one, and the trees that it takes from elsewhere.
     table: UserRecipe | None = None
     forked: frozenset[Tree] = frozenset()
+    # The files in jax that jax applies to the XLA that it pins.
+    xla_patches: tuple[str, ...] = ()
+    # Whether a refusal may suggest it.
+    is_advised: bool = True
+
+    def for_later_release(self, version: Version) -> "Recipe | None":
+        """What is assumed of a later release that has no recipe, if anything can be."""
+        return None
+
+
+def tag_of(release: Version) -> Pin:
+    return Pin.at(JAX_REPOSITORY, f"jax-v{release}")
+
+
+def assumed_recipe(release: Version, shipped: Mapping[Version, Recipe]) -> Recipe | None:
+    """For a release that has none: that of the release before it, where its builder can read the rest from the tree."""
+    earlier = [version for version in shipped if version < release]
+    if not earlier:
+        return None
+    return shipped[max(earlier)].for_later_release(release)
 
 
 def with_user_recipes(shipped: Mapping[Version, Recipe], tables: Mapping[str, UserRecipe]) -> dict[Version, Recipe]:
@@ -92,10 +115,11 @@ def with_user_recipes(shipped: Mapping[Version, Recipe], tables: Mapping[str, Us
     for name, table in tables.items():
         where = f'{FILE_NAME}: recipes."{name}"'
         like = parse_jaxlib(table.like or name)
-        if like not in shipped:
+        start = assumed_recipe(like, shipped) if like > max(shipped) else shipped.get(like)
+        if not start:
             raise InputError(f"{where}: no shipped recipe is for {like}.", 'Name one to start from: like = "0.4.16".')
         version = parse_jaxlib(name)
-        recipes[version] = _changed(replace(shipped[like], version=version), table, where)
+        recipes[version] = _changed(replace(start, version=version), table, where)
     return dict(sorted(recipes.items()))
 
 
@@ -108,18 +132,18 @@ def _changed(recipe: Recipe, table: UserRecipe, where: str) -> Recipe:
     for tree, (repository, revision) in named.items():
         if not (repository or revision):
             continue
-        shipped = recipe.pins.get(tree) or Pin.at("https://github.com/openxla/xla", "")
+        shipped = recipe.pins[tree]
         if not (revision or shipped.revision):
             raise InputError(f"{where}: {tree}-repository has no commit with it.", f'Add {tree} = "BRANCH".')
         pins[tree] = Pin.at(repository or shipped.repository.whole, revision or shipped.revision)
-    forked = frozenset(tree for tree in pins if pins[tree] != recipe.pins.get(tree))
+    forked = frozenset(tree for tree in pins if pins[tree] != recipe.pins[tree])
     recipe = replace(recipe, pins=pins, table=table, forked=forked)
 
     if not (table.bazel or table.bazel_sha256):
         return recipe
     bazel = table.bazel or str(recipe.bazel)
     sha256 = table.bazel_sha256 or facts("releases")["bazel"].get(bazel)
-    if not sha256:
+    if recipe.bazel_sha256 and not sha256:
         raise InputError(
             f"{where}: the checksum of Bazel {bazel} is not known.",
             "Add bazel-sha256, the sha256 of its windows-x86_64.exe.",

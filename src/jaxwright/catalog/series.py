@@ -39,7 +39,9 @@ def series(request: Request, recipe: Recipe, accelerator: Accelerator) -> Series
         dropped += _among(ours, but_not=fixes)
         added += _among(fixes, but_not=ours)
         is_checked_out = tree == "jax" or bool(fixes) or tree in recipe.forked
-        sources.append(Source(tree, recipe.pins[tree], tuple(fixes), is_checked_out))
+        is_pinned_xla = tree == "xla" and tree not in recipe.forked
+        patches_in_jax = recipe.xla_patches if is_pinned_xla else ()
+        sources.append(Source(tree, recipe.pins[tree], tuple(fixes), is_checked_out, patches_in_jax))
 
     is_patched = bool(added or dropped or recipe.forked or request.working_trees)
     return Series(tuple(sources), is_patched, tuple(dropped))

@@ -1,14 +1,13 @@
 """Which releases can be built where, and what to do about those that cannot."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from packaging.version import Version
 
-from jaxwright.catalog.accelerator import Accelerator
+from jaxwright.catalog.accelerator import CPU, Accelerator
 from jaxwright.catalog.evidence import evidence
 from jaxwright.catalog.facts import facts
-from jaxwright.catalog.install import official_command, official_release
-from jaxwright.catalog.recipes import Recipe
+from jaxwright.catalog.recipes import Recipe, assumed_recipe
 from jaxwright.catalog.target import Request
 from jaxwright.errors import UnsupportedError
 
@@ -22,18 +21,19 @@ def buildable(recipes: Mapping[Version, Recipe], platform: str, accelerator: Acc
     ]
 
 
-def nearest(release: Version, among: Iterable[Version]) -> Version:
+def nearest(release: Version, among: Iterable[Recipe]) -> Version:
     """The next release up, or else the last."""
-    known = sorted(among)
+    recipes = list(among)
+    advised = [recipe for recipe in recipes if recipe.is_advised]
+    known = sorted(recipe.version for recipe in advised or recipes)
     return next((version for version in known if version >= release), known[-1])
 
 
-def or_another_release(recipe: Recipe, suitable: Iterable[Recipe]) -> str:
+def or_another_release(recipe: Recipe, suitable: Sequence[Recipe]) -> str:
     """The end of a remedy's sentence."""
-    releases = [other.version for other in suitable]
-    if not releases:
+    if not suitable:
         return "."
-    return f", or --jaxlib {nearest(recipe.version, releases)}."
+    return f", or --jaxlib {nearest(recipe.version, suitable)}."
 
 
 def choose_python(request: Request, recipe: Recipe, others: Iterable[Recipe]) -> Version:
@@ -49,52 +49,82 @@ def choose_python(request: Request, recipe: Recipe, others: Iterable[Recipe]) ->
     )
 
 
-def choose_recipe(request: Request, recipes: Mapping[Version, Recipe]) -> Recipe:
+def choose_recipe(request: Request, recipes: Mapping[Version, Recipe], shipped: Mapping[Version, Recipe]) -> Recipe:
     """The release's recipe, or a refusal that says why and what works instead."""
-    release, accelerator = request.release, request.accelerator
-    working = {recipe.version: recipe for recipe in buildable(recipes, request.platform, accelerator)}
-    if release in working:
-        return working[release]
+    release = request.release
+    # Between two releases, a working tree names a version that may never be released.
+    may_be_new = release > max(shipped) or "jax" in request.working_trees
+    if release not in recipes and may_be_new and (assumed := assumed_recipe(release, shipped)):
+        recipes = {**recipes, release: assumed}
+
+    working = buildable(recipes, request.platform, request.accelerator)
     # A working tree may hold the mends that the release lacks.
-    if release in recipes and request.working_trees:
+    if release in recipes and (request.working_trees or recipes[release] in working):
         return recipes[release]
-
-    build_nearest = f"Build --jaxlib {nearest(release, working)}, the nearest recipe."
-    _refuse_unknown(release, recipes, working, build_nearest)
-    remedies = [build_nearest, *_other_ways(request, recipes, is_past_last=release > max(working))]
-    how = "" if accelerator.kind == "cpu" else f" with {accelerator.name}"
-    why = evidence(release, request.platform, accelerator).why
-    raise UnsupportedError(
-        f"jaxlib {release} cannot be built{how} on {request.platform.title()}: {why}.", "\n".join(remedies)
-    )
+    _refuse_unknown(release, recipes, working)
+    raise _refusal(request, recipes, working)
 
 
-def _refuse_unknown(
-    release: Version, recipes: Mapping[Version, Recipe], working: Mapping[Version, Recipe], build_nearest: str
-) -> None:
+def needs_wsl(request: Request, why: str) -> UnsupportedError:
+    """For a release that builds on Linux."""
+    remedies = [f"Build {_same_in_wsl(request.release)}", *_other_ways(request)]
+    return UnsupportedError(_cause(request, why), "\n".join(remedies))
+
+
+def _refuse_unknown(release: Version, recipes: Mapping[Version, Recipe], working: Sequence[Recipe]) -> None:
     published = [*recipes, *map(Version, facts("releases")["without-recipe"])]
     if str(release) in facts("releases")["jax-only"]:
         before = max(version for version in published if version < release)
         remedy = f"jax {release} runs with jaxlib {before}."
-        if before not in working:
-            remedy += f" {build_nearest}"
+        if all(recipe.version != before for recipe in working):
+            remedy += f" {_build_nearest(release, working)}"
         raise UnsupportedError(f"There is no jaxlib {release}: only jax had that release.", remedy)
-    if release not in published and release < max(published):
-        raise UnsupportedError(f"There is no jaxlib {release}.", build_nearest)
+    if release not in published:
+        raise UnsupportedError(f"There is no jaxlib {release}.", _build_nearest(release, working))
 
 
-def _other_ways(request: Request, recipes: Mapping[Version, Recipe], is_past_last: bool) -> list[str]:
-    with_cuda = request.accelerator.kind == "cuda"
-    needs_wsl = with_cuda and request.platform == "windows"
-    ways = []
-    if needs_wsl and request.release in recipes:
-        ways.append(f"Or build {request.release} inside WSL2, with the same command.")
-    if not is_past_last:
-        return ways
-    command = official_command(official_release(request.release), with_cuda)
-    if needs_wsl:
-        ways.append(f"Or use upstream's Linux wheel in WSL2: {command}")
-        ways.append("For current JAX with CUDA on native Windows, see winjax (github.com/eterevsky/winjax).")
-    else:
-        ways.append(f"Or install upstream's wheel: {command}")
-    return ways
+def _refusal(request: Request, recipes: Mapping[Version, Recipe], working: Sequence[Recipe]) -> UnsupportedError:
+    release = request.release
+    remedies = [_build_nearest(release, working)]
+    if request.platform == "windows" and request.accelerator != CPU:
+        on_linux = buildable(recipes, "linux", request.accelerator)
+        remedies = _with_wsl(release, working, on_linux)
+    why = evidence(release, request.platform, request.accelerator).why
+    return UnsupportedError(_cause(request, why), "\n".join([*remedies, *_other_ways(request)]))
+
+
+def _with_wsl(release: Version, on_windows: Sequence[Recipe], on_linux: Sequence[Recipe]) -> list[str]:
+    """Past the last release for native Windows, WSL2 comes first."""
+    in_wsl = _same_in_wsl(release)
+    if on_linux and all(recipe.version != release for recipe in on_linux):
+        in_wsl = f"--jaxlib {nearest(release, on_linux)} inside WSL2."
+    if not on_windows:
+        return [f"Build {in_wsl}"]
+    native = nearest(release, on_windows)
+    if native > release:
+        return [_build_nearest(release, on_windows), f"Or build {in_wsl}"]
+    return [f"Build {in_wsl}", f"Or build --jaxlib {native}, the last for native Windows, with a CUDA that it takes."]
+
+
+def _cause(request: Request, why: str) -> str:
+    how = "" if request.accelerator == CPU else f" with {request.accelerator.name}"
+    return f"jaxlib {request.release} cannot be built{how} on {request.platform.title()}: {why}."
+
+
+def _build_nearest(release: Version, working: Sequence[Recipe]) -> str:
+    if not working:
+        return "Build another release."
+    return f"Build --jaxlib {nearest(release, working)}, the nearest recipe."
+
+
+def _same_in_wsl(release: Version) -> str:
+    return f"{release} inside WSL2, with the same command."
+
+
+def _other_ways(request: Request) -> list[str]:
+    """Imported only now, since upstream's wheels take a while to read."""
+    from jaxwright.catalog.instead import other_ways
+
+    return other_ways(
+        request.release, request.platform, request.accelerator, request.python, request.gpus, request.cpu_features
+    )

@@ -48,6 +48,8 @@ class Source:
     fixes: tuple[Fix, ...] = ()
     # Whether it is checked out. If not, Bazel downloads the very same by itself.
     is_checked_out: bool = True
+    # The files in jax that go onto it ahead of the fixes, as they do when Bazel downloads it.
+    patches_in_jax: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,8 @@ class Target:
     gpus: tuple[str, ...]
     tag: LocalTag
     sources: tuple[Source, ...]
+    # Whether they hold any change of the user's.
+    is_patched: bool = False
     # None for a build of which nothing is claimed.
     evidence: Evidence | None = None
     known_faults: tuple[str, ...] = ()

@@ -1,6 +1,7 @@
 """Shows the results of builds."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,7 +22,8 @@ class _Index(NamedTuple):
     offered: list[Entry]
 
     def candidate(self, outcome: Outcome) -> Candidate:
-        return candidates.of_entry(outcome.entries[0], [*outcome.entries, *self.offered])
+        candidate = candidates.of_entry(outcome.entries[0], [*outcome.entries, *self.offered])
+        return replace(candidate, own_jax=outcome.plan.job.own_jax)
 
 
 def collect(running: Iterable[Outcome], count: int, terminal: Terminal) -> list[Outcome]:

@@ -1,13 +1,15 @@
 """Shows what builds would do."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from jaxwright.catalog.recipes import Pin
-from jaxwright.catalog.target import Source
+from jaxwright.catalog.target import Source, Target
 from jaxwright.cli.terminal import Terminal
 from jaxwright.errors import ListingError
-from jaxwright.index.decision import decide
+from jaxwright.index.decision import Wanted, decide
+from jaxwright.index.ledger import builds_of
 from jaxwright.index.view import View
 from jaxwright.pipeline.plan import Plan
 from jaxwright.toolchain.bazel import Bazel
@@ -44,7 +46,8 @@ def _describe(plan: Plan, index: View, rebuild: bool) -> dict[str, Any]:
     names = to_build = list(job.wheels)
     action, refusal = "build", None
     try:
-        decisions = [decide(wanted, index.entries.values(), index.present, rebuild) for wanted in plan.wanted]
+        wanted = [_with_listed_commits(wheel, target, index) for wheel in plan.wanted]
+        decisions = [decide(wheel, index.entries.values(), index.present, rebuild) for wheel in wanted]
     except ListingError as error:
         action, refusal = "refuse", f"{error.cause}\n{error.remedy}"
     else:
@@ -55,7 +58,8 @@ def _describe(plan: Plan, index: View, rebuild: bool) -> dict[str, Any]:
             action = "skip"
 
     bazel = plan.needs.bazel.version
-    compile_step = plan.builder.steps(target, plan.group, Bazel("bazel", bazel), to_build)[-1]
+    is_any_of_major = target.platform == "linux" and plan.needs.bazel.on_linux == "conda"
+    compile_step = plan.builder.steps(target, plan.toolchain, plan.group, Bazel("bazel", bazel), to_build)[-1]
     return {
         "id": target.id,
         "group": target.group,
@@ -76,7 +80,7 @@ def _describe(plan: Plan, index: View, rebuild: bool) -> dict[str, Any]:
         "sources": [_where_from(source) for source in target.sources],
         "commits": list(plan.inputs.commits),
         "fixes": [f"{fix.name}: {fix.why}" for fix in target.fixes],
-        "bazel": str(bazel) if target.platform == "windows" else f"{bazel.major}.*",
+        "bazel": f"{bazel.major}.*" if is_any_of_major else str(bazel),
         "working_folder": job.working_folder.as_posix(),
         "environment": [f"{name}={value}" for name, value in job.environment.items()],
         "command": " ".join(compile_step.command),
@@ -84,9 +88,27 @@ def _describe(plan: Plan, index: View, rebuild: bool) -> dict[str, Any]:
     }
 
 
+def _with_listed_commits(wanted: Wanted, target: Target, index: View) -> Wanted:
+    """Only a build looks up a release's tag. A plan takes it to stand where the listed wheel found it."""
+    builds = builds_of(wanted.name, index.entries.values())
+    listed = builds[-1].inputs if builds else None
+    if not listed or target.follows_edits:
+        return wanted
+    unknown = tuple(
+        source.tree for source in target.sources if isinstance(source.origin, Pin) and not source.origin.is_commit
+    )
+    ours = [commit for commit in wanted.inputs.commits if not commit.startswith(unknown)]
+    theirs = [commit for commit in listed.commits if commit.startswith(unknown)]
+    return replace(wanted, inputs=replace(wanted.inputs, commits=tuple(sorted(ours + theirs))))
+
+
 def _where_from(source: Source) -> str:
     if isinstance(source.origin, Pin):
-        later = "" if source.origin.is_commit else f", at whichever commit {source.origin.revision} is when it builds"
-        return f"{source.tree} from {source.origin.repository}{later}"
+        place = f"{source.tree} from {source.origin.repository}"
+        if source.origin.is_commit:
+            return place
+        if not source.origin.revision:
+            return f"{place}, at the commit that jax pins"
+        return f"{place}, at whichever commit {source.origin.revision} is when it builds"
     edits = ", with uncommitted changes" if source.origin.edits else ""
     return f"{source.tree} from the working tree {source.origin.folder}{edits}"

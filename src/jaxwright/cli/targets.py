@@ -20,6 +20,8 @@ from jaxwright.catalog.target import Request, Target, WorkingTree
 from jaxwright.errors import InputError, UnsupportedError, suggest
 from jaxwright.pipeline import worktrees
 from jaxwright.pipeline.patches import user_patches
+from jaxwright.pipeline.reading import TreeReader
+from jaxwright.pipeline.store import Remotes
 from jaxwright.settings import HOST_PLATFORM, Row, Settings, Words
 from jaxwright.settings.recipes import UserRecipe
 from jaxwright.system.report import Reporter
@@ -28,22 +30,32 @@ from jaxwright.toolchain.python import version_of
 # The release whose toolchain is meant when none is named.
 USUAL_RELEASE = Version("0.4.11")
 
-Resolve = Callable[[Request, Mapping[Version, Recipe]], Target]
+Resolve = Callable[[Request, Mapping[Version, Recipe], builders.ReadTree | None], Target]
 _Value = TypeVar("_Value")
 
 
 def read_targets(
-    settings: Settings, resolve: Resolve, reporter: Reporter, *, needs_release: bool, only: Words = ()
+    settings: Settings,
+    resolve: Resolve,
+    reporter: Reporter,
+    *,
+    needs_release: bool,
+    only: Words = (),
+    may_fetch: bool = False,
 ) -> list[Target]:
-    """`only` names builds by id or by group."""
+    """`only` names builds by id or by group. Unless sources may be fetched, what only they can tell is assumed."""
     recipes = with_user_recipes(builders.shipped_recipes(), settings.recipes)
     reader = _Reader(settings, recipes, _working_trees(settings), needs_release)
     rows = [_filled(settings, row) for row in settings.matrix or (Row(),)]
     is_named = any(row.jaxlib for row in rows) or bool(settings.source)
+    remotes = None
+    if may_fetch and platform_of(settings) == HOST_PLATFORM:
+        remotes = Remotes(settings.mirrors, settings.folder)
+    trees = TreeReader(settings.search.root, remotes, reporter)
 
     def resolve_one(request: Request) -> Target:
         if is_named:
-            return resolve(request, recipes)
+            return resolve(request, recipes, trees.texts)
         return _first_that_works(request, recipes, resolve)
 
     matrix = expand(map(reader.requests, rows), resolve_one)
@@ -156,8 +168,8 @@ def _first_that_works(request: Request, recipes: Mapping[Version, Recipe], resol
     """The usual release, or else the first later one that takes this accelerator and Python."""
     for release in (release for release in recipes if release >= request.release):
         with suppress(UnsupportedError):
-            return resolve(replace(request, release=release), recipes)
-    return resolve(request, recipes)
+            return resolve(replace(request, release=release), recipes, None)
+    return resolve(request, recipes, None)
 
 
 def _selected(targets: list[Target], only: Words) -> list[Target]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from jaxwright.errors import JaxwrightError
 from jaxwright.index.decision import Decision
@@ -26,22 +25,29 @@ def build(
     """Makes the wheels that are not listed yet, and returns their entries."""
     _say_what_to_expect(plan, reporter)
     prepared = _prepare(plan, setup, reporter)
-    provenance = tagging.provenance_of(plan, prepared)
     names = [decision.name for decision in decisions if not decision.listed]
+    provenances = {name: tagging.provenance_of(plan, name, prepared) for name in names}
     wheels = [plan.work / str(name) for name in names]
+    # Such as the pjrt of an earlier Python, which the new wheels need beside them.
+    listed = [decision.listed for decision in decisions if decision.listed]
+    for entry in listed:
+        reporter.note(f"{entry.file_name} is listed already, so it is not built again.")
 
     effort = Effort()
-    if all(tagging.was_built_with(wheel, provenance) for wheel in wheels):
+    if all(map(tagging.was_built_with, wheels, provenances.values())):
         reporter.note(f"Going on with what an earlier run built, in {plan.work}.")
+        if plan.job.own_jax:
+            lay_out(plan, setup.remotes, reporter)
     else:
         _run_trial(plan, prepared, setup, reporter)
         lay_out(plan, setup.remotes, reporter)
         effort = compile_wheels(plan, names, prepared, server, setup.options, reporter)
-        for name in names:
+        for name, provenance in provenances.items():
             tagging.tag(plan, name, provenance)
 
     try:
-        tested = smoke_test(plan, wheels + _listed_files(decisions, setup), setup.search, reporter)
+        with setup.destination.files_of(listed, plan.group.root.tmp) as beside:
+            tested = smoke_test(plan, wheels, beside, setup.search, reporter)
         entries = setup.destination.add(wheels, tested, reporter)
     except JaxwrightError as error:
         kept = "\n".join(map(str, wheels))
@@ -86,17 +92,11 @@ def _run_trial(plan: Plan, prepared: Prepared, setup: Setup, reporter: Reporter)
     with occupy(group, reporter) as server:
         lay_out(trial, setup.remotes, reporter)
         compile_wheels(trial, trial.job.wheels, prepared, server, options, reporter)
-        provenance = tagging.provenance_of(trial, prepared)
-        wheels = [tagging.tag(trial, name, provenance) for name in trial.job.wheels]
-        smoke_test(trial, wheels, setup.search, reporter)
+        wheels = [tagging.tag(trial, name, tagging.provenance_of(trial, name, prepared)) for name in trial.job.wheels]
+        smoke_test(trial, wheels, [], setup.search, reporter)
         for wheel in wheels:
             wheel.unlink()
 
         history = History.read(group)
         history.checked_toolchains.add(prepared.digest)
         history.write(group)
-
-
-def _listed_files(decisions: Sequence[Decision], setup: Setup) -> list[Path]:
-    """The build's other wheels, such as the pjrt of an earlier Python, which the new ones need beside them."""
-    return [setup.destination.folder / decision.listed.path for decision in decisions if decision.listed]

@@ -1,9 +1,11 @@
 """From the sources to Bazel's wheels, in the group's folder."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
+from jaxwright.errors import BuildError
 from jaxwright.pipeline import sources
 from jaxwright.pipeline.bazel import Server
 from jaxwright.pipeline.history import History
@@ -49,13 +51,13 @@ def compile_wheels(
 ) -> Effort:
     group, job = plan.group, plan.job
     bazel = server.use(prepared.bazel, {**prepared.environment(group.python), **job.environment})
-    *first_steps, compile_step = plan.builder.steps(plan.target, group, bazel, wheels)
+    *first_steps, compile_step = plan.builder.steps(plan.target, plan.toolchain, group, bazel, wheels)
     history = History.read(group)
     title = compile_step.title
     if estimate := history.estimate(plan.target.id):
         title += f" (the last such build took {duration(estimate)})"
 
-    with plan.log.open("w", encoding="utf-8", buffering=1) as log:
+    with _naming_refusals(plan), plan.log.open("w", encoding="utf-8", buffering=1) as log:
         for step in first_steps:
             with reporter.step(step.title):
                 server.run(step, job.working_folder, options, log, reporter)
@@ -67,3 +69,16 @@ def compile_wheels(
     history.write(group)
     # Bazel does not count the actions that were already up to date, so the group's largest total stands in.
     return Effort(actions.run, history.most_actions - actions.run - actions.internal)
+
+
+@contextmanager
+def _naming_refusals(plan: Plan) -> Iterator[None]:
+    """Only Bazel can tell some of what upstream takes. It then fails at once, and the request is at fault."""
+    try:
+        yield
+    except BuildError as error:
+        with plan.log.open(encoding="utf-8") as log:
+            for line in log:
+                if refusal := plan.builder.refusal_in(line, plan.target):
+                    raise refusal from error
+        raise

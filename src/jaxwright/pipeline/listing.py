@@ -1,17 +1,20 @@
 """A build's two dealings with the index: is each wheel needed, and here they are."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec import structs
 
+from jaxwright.errors import ListingError
 from jaxwright.index import ledger
 from jaxwright.index.decision import Decision, Wanted, decide
 from jaxwright.index.folder import Index, editing
 from jaxwright.index.ledger import Entry
 from jaxwright.settings import Search
+from jaxwright.system import files
 from jaxwright.system.report import Reporter
 from jaxwright.toolchain.cuda import find_cuobjdump
 
@@ -25,6 +28,8 @@ class Destination:
     search: Search
     # What its host has, from any runner, by file name.
     published: Mapping[str, Entry] = field(default_factory=dict)
+    # Copies the wheel at a path on that host to a file.
+    fetch: Callable[[str, Path], None] | None = None
 
     def decide(self, wanted: Sequence[Wanted], rebuild: bool, reporter: Reporter) -> list[Decision]:
         with self._editing(reporter) as index:
@@ -42,6 +47,26 @@ class Destination:
 
         with reporter.step("Listing the wheels"), self._editing(reporter) as index:
             return add_copies(index, wheels, tested)
+
+    @contextmanager
+    def files_of(self, entries: Sequence[Entry], scratch: Path) -> Iterator[list[Path]]:
+        """A wheel that another runner published is on the host alone."""
+        with tempfile.TemporaryDirectory(dir=scratch) as fetched:
+            yield [self._file_of(entry, Path(fetched)) for entry in entries]
+
+    def _file_of(self, entry: Entry, fetched: Path) -> Path:
+        ours = self.folder / entry.path
+        if ours.is_file() and files.sha256(ours) == entry.sha256:
+            return ours
+        copy = fetched / entry.file_name
+        if self.fetch and entry.file_name in self.published:
+            self.fetch(self.published[entry.file_name].path, copy)
+        if not copy.is_file() or files.sha256(copy) != entry.sha256:
+            raise ListingError(
+                f"The new wheels need {entry.file_name}, and neither {self.folder} nor the host has it whole.",
+                "Give --publish-to the index's host. If it is damaged there, yank it and add --rebuild.",
+            )
+        return copy
 
     def _editing(self, reporter: Reporter) -> AbstractContextManager[Index]:
         return editing(

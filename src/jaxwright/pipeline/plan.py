@@ -1,11 +1,11 @@
 """What one build will be: its inputs, its wheels' names and its rc. Making a plan writes nothing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jaxwright.builders import builder_of
 from jaxwright.builders.base import Builder, Job
-from jaxwright.catalog.accelerator import Cuda, Rocm
+from jaxwright.catalog.accelerator import CPU, Cuda, Rocm
 from jaxwright.catalog.target import Target, WorkingTree
 from jaxwright.errors import InputError
 from jaxwright.index.decision import Wanted
@@ -16,6 +16,7 @@ from jaxwright.system.group import Group
 from jaxwright.system.templates import render
 from jaxwright.toolchain.locate import Toolchain, locate
 from jaxwright.toolchain.needs import Needs
+from jaxwright.wheel.names import WheelName
 from jaxwright.wheel.provenance import Inputs
 
 
@@ -40,7 +41,14 @@ class Plan:
     def wanted(self) -> list[Wanted]:
         """Its wheels, as the index is asked about them."""
         compile_only = frozenset(fix.name for fix in self.target.fixes if fix.compile_only)
-        return [Wanted(name, self.inputs, compile_only, self.target.follows_edits) for name in self.job.wheels]
+        follows_edits = self.target.follows_edits
+        return [Wanted(name, self.inputs_of(name), compile_only, follows_edits) for name in self.job.wheels]
+
+    def inputs_of(self, wheel: WheelName) -> Inputs:
+        """The jaxlib beside a plugin is the same whatever the plugin is for."""
+        if wheel.accelerator != CPU:
+            return self.inputs
+        return replace(self.inputs, cuda=None, cudnn=None, rocm=None, gpus=())
 
 
 def make_plan(target: Target, search: Search, work: Path, options: tuple[UserOption, ...] = ()) -> Plan:
@@ -77,7 +85,7 @@ def _inputs(target: Target, toolchain: Toolchain, job: Job, options: tuple[UserO
     for source in target.sources:
         fixes += [fix.name for fix in source.fixes]
         if not isinstance(source.origin, WorkingTree):
-            commits.append(f"{source.tree} {source.origin.revision}")
+            commits.append(f"{source.tree} {source.origin.revision or 'as jax pins it'}")
             continue
         commits.append(f"{source.tree} {source.origin.commit}")
         if source.origin.edits:

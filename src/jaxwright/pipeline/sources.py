@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from jaxwright.catalog.recipes import Pin
+from jaxwright.catalog.recipes import Fix, Patch, Pin, Tree
 from jaxwright.catalog.target import Source, Target, WorkingTree
 from jaxwright.pipeline.store import Remotes, Store
 from jaxwright.system import files
@@ -21,14 +21,14 @@ def with_commits(target: Target, remotes: Remotes) -> Target:
     """The target, with the commit that each branch or tag stands for now."""
     sources = []
     for source in target.sources:
-        if isinstance(source.origin, Pin) and not source.origin.is_commit:
-            source = replace(source, origin=remotes.look_up(source.origin))
+        if isinstance(source.origin, Pin) and source.origin.revision:
+            source = replace(source, origin=remotes.commit_of(source.origin))
         sources.append(source)
     return replace(target, sources=tuple(sources))
 
 
 def check_out(sources: tuple[Source, ...], group: Group, remotes: Remotes, reporter: Reporter) -> None:
-    finished = []
+    finished: dict[Tree, tuple[Store, str]] = {}
     for source in sources:
         if not source.is_checked_out:
             continue
@@ -36,10 +36,27 @@ def check_out(sources: tuple[Source, ...], group: Group, remotes: Remotes, repor
         if isinstance(source.origin, WorkingTree):
             tree_id = store.snapshot(source.origin, source.tree)
         else:
-            tree_id = store.fixed_tree(source.origin, source.fixes)
-        finished.append((store, tree_id, group.tree(source.tree)))
-    for store, tree_id, folder in finished:
-        store.check_out(tree_id, folder)
+            first = [_patch_in_jax(name, *finished["jax"]) for name in source.patches_in_jax]
+            tree_id = store.fixed_tree(source.origin, [*first, *source.fixes])
+        finished[source.tree] = store, tree_id
+
+    for source in sources:
+        if source.tree in finished:
+            store, tree_id = finished[source.tree]
+            store.check_out(tree_id, group.tree(source.tree))
+            _note_commit(source, group.tree(source.tree))
+
+
+def _patch_in_jax(name: str, store: Store, tree_id: str) -> Fix:
+    return Fix("xla", "jax applies it.", Patch(Path(name), store.read(tree_id, name)))
+
+
+def _note_commit(source: Source, folder: Path) -> None:
+    """The least that lets git rev-parse HEAD answer there, as upstream's build script asks it to."""
+    commit = source.origin.commit if isinstance(source.origin, WorkingTree) else source.origin.revision
+    for name in ("objects", "refs"):
+        (folder / ".git" / name).mkdir(parents=True, exist_ok=True)
+    files.write(folder / ".git/HEAD", f"{commit}\n", durable=False)
 
 
 def write_workspace(contents: Mapping[str, bytes], workspace: Path) -> None:

@@ -1,5 +1,6 @@
 """A bare Git repository under the root, which every group fetches into and checks out from."""
 
+import functools
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -25,6 +26,12 @@ class Remotes:
     mirrors: Mirrors
     # Where a repository that is a relative path starts.
     folder: Path
+
+    def commit_of(self, pin: Pin) -> Pin:
+        """A branch may move while a command runs, so it is asked after once."""
+        if pin.is_commit:
+            return pin
+        return _looked_up_once(self, pin)
 
     def look_up(self, pin: Pin) -> Pin:
         """The commit of a tag, or else of a branch."""
@@ -54,6 +61,9 @@ class Remotes:
                 cause, "Check the path of the repository. A relative one starts beside jaxwright.toml."
             )
         return DownloadError(cause, "Check the network, Git's proxy settings and github-mirror, then run this again.")
+
+
+_looked_up_once = functools.cache(Remotes.look_up)
 
 
 class Store:
@@ -91,6 +101,19 @@ class Store:
         if read_working_tree(folder, tree) != working_tree:
             raise SourceError(f"{folder} has changed since this command started.", "Run it again.")
         return tree_id
+
+    def names_in(self, tree_id: str) -> list[str]:
+        return self._git("list the sources", "ls-tree", "-r", "-z", "--name-only", tree_id).split("\0")
+
+    def read(self, tree_id: str, name: str) -> bytes:
+        with self._scratch() as scratch:
+            index = scratch / "index"
+            self._git(f"read {name}", "read-tree", tree_id, index=index)
+            self._git(f"read {name}", "checkout-index", "--", name, index=index, work_tree=scratch)
+            return (scratch / name).read_bytes()
+
+    def text(self, tree_id: str, name: str) -> str:
+        return self._git(f"read {name}", "cat-file", "blob", f"{tree_id}:{name}")
 
     def check_out(self, tree_id: str, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -16,10 +16,10 @@ from jaxwright.wheel.retag import Changes, new_name, retag
 _ROOT_PLACEHOLDER = "<root>"
 
 
-def provenance_of(plan: Plan, prepared: Prepared) -> Provenance:
+def provenance_of(plan: Plan, name: WheelName, prepared: Prepared) -> Provenance:
     # The root is often in the builder's home. Every other path in the rc is below it.
     bazelrc = plan.bazelrc.replace(plan.group.root.path.as_posix(), _ROOT_PLACEHOLDER)
-    return Provenance(plan.inputs, prepared.versions | {"jaxwright": __version__}, bazelrc)
+    return Provenance(plan.inputs_of(name), prepared.versions | {"jaxwright": __version__}, bazelrc)
 
 
 def was_built_with(wheel: Path, provenance: Provenance) -> bool:
@@ -30,11 +30,12 @@ def was_built_with(wheel: Path, provenance: Provenance) -> bool:
 
 def tag(plan: Plan, name: WheelName, provenance: Provenance) -> Path:
     dist = plan.group.dist
-    made = list(dist.glob(f"{name.project}-*.whl"))
+    # Bazel's outputs, from which a script may copy, also hold the wheels of earlier Pythons.
+    made = list(dist.glob(f"{name.project}-*-{name.python}-*.whl"))
     if len(made) != 1:
         raise BuildError(f"Bazel left {len(made)} wheels of {name.project} in {dist}.", f"See {plan.log}.")
 
-    changes = Changes(str(plan.target.tag), build=name.build_number, platform=name.platform, provenance=provenance)
+    changes = Changes(str(name.version.local), build=name.build_number, platform=name.platform, provenance=provenance)
     tagged = plan.work / str(name)
     with open_wheel(made[0]) as wheel:
         if new_name(wheel, changes) != name:

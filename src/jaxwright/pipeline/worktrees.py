@@ -1,11 +1,11 @@
 """Reads the state of a working tree of the user's. Nothing in it is ever written."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from packaging.version import Version
 
+from jaxwright.catalog.jaxtree import release_of
 from jaxwright.catalog.recipes import Tree
 from jaxwright.catalog.target import WorkingTree
 from jaxwright.errors import InputError
@@ -34,10 +34,10 @@ def read_working_tree(folder: Path, tree: Tree) -> WorkingTree:
 def release_in(jax: WorkingTree) -> Version:
     version_file = jax.folder / "jax/version.py"
     text = files.read_text(version_file) if version_file.is_file() else ""
-    match = re.search(r"""(?m)^(?:_version|__version__) = ["']([0-9]+(?:\.[0-9]+){2,3})["']""", text)
-    if not match:
+    release = release_of(text)
+    if not release:
         raise InputError(f"{version_file} does not name a release.", "Give --source a checkout of jax.")
-    return Version(match[1])
+    return release
 
 
 def refuse_littering(trees: Iterable[WorkingTree], folders: dict[str, Path]) -> None:

@@ -43,7 +43,7 @@ def check_machine(needs: Needs, toolchain: Toolchain, search: Search, jobs: int 
     # Each check waits for a program, so they run side by side.
     with ThreadPoolExecutor() as pool:
         results = pool.map(list[Problem], _checks(needs, toolchain, search))
-        tools = needs.find_tools(ToolQuery(needs, search, toolchain.cuda, bazel_version), problems)
+        tools = needs.find_tools(ToolQuery(needs, search, toolchain, bazel_version), problems)
         for result in results:
             problems += result
 

@@ -29,7 +29,7 @@ def find_tools(query: ToolQuery, problems: list[Problem]) -> HostTools | None:
         problems.append(Problem("binutils", "objdump was not found.", "Run sudo apt install binutils"))
 
     needs_cxx = needs.is_large or needs.cuda is not None
-    found = attempt("gcc", lambda: _find_gcc(query.cuda, needs_cxx), problems)
+    found = attempt("gcc", lambda: _find_gcc(query.toolchain.cuda, needs_cxx), problems)
     if not found:
         return None
     gcc, version = found

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from packaging.version import Version
 
@@ -12,7 +12,10 @@ from jaxwright.settings import Search
 from jaxwright.toolchain.layout import Layout
 
 if TYPE_CHECKING:
-    from jaxwright.toolchain.cuda import InstalledCuda
+    from jaxwright.toolchain.locate import Toolchain
+
+# Whether the build compiles with a clang of this machine.
+ClangNeed = Literal["required", "if-named", "unused"]
 
 
 @dataclass(frozen=True)
@@ -30,10 +33,13 @@ class CudaNeed:
 @dataclass(frozen=True)
 class BazelNeed:
     version: Version
-    # Of the official Windows binary.
-    sha256: str
-    # The newest major that --bazel may name.
+    # Of the official binary. None where it is to be read from beside that.
+    sha256: str | None
+    # The newest major that --bazel may name, and the oldest version if that is not the first of its major.
     newest_major: int
+    oldest: Version | None = None
+    # conda-forge's of the same major; the official binary; or that, and conda-forge's where it cannot be had.
+    on_linux: Literal["conda", "official", "either"] = "conda"
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,7 @@ class ToolQuery(NamedTuple):
 
     needs: "Needs"
     search: Search
-    cuda: "InstalledCuda | None"
+    toolchain: "Toolchain"
     bazel: Version
 
 
@@ -68,5 +74,8 @@ class Needs:
     # Adds each thing that is missing to the list of problems.
     find_tools: Callable[[ToolQuery, list[Problem]], HostTools | None]
     cuda: CudaNeed | None = None
+    clang: ClangNeed = "unused"
+    rocm: Version | None = None
+    needs_python_headers: bool = True
     # A build of hours also needs Git, C++, much disk and memory, and on Windows short paths and symbolic links.
     is_large: bool = True

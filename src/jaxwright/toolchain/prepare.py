@@ -10,7 +10,7 @@ from jaxwright.settings import HOST_PLATFORM, Mirrors
 from jaxwright.system import files
 from jaxwright.system.report import Reporter
 from jaxwright.system.root import Root
-from jaxwright.toolchain.bazel import Bazel, get_bazel, unpacking_under
+from jaxwright.toolchain.bazel import Bazel, as_named, get_bazel
 from jaxwright.toolchain.doctor import Checkup
 from jaxwright.toolchain.layout import Layout
 from jaxwright.toolchain.locate import Toolchain
@@ -74,11 +74,11 @@ def prepare(
     root.tmp.mkdir(exist_ok=True)
     # Bazel keeps each command there, with the variables that a user's option gave it.
     files.make_private(root.cache)
-    bazel = checkup.bazel or get_bazel(needs.bazel, root, mirrors, reporter)
+    bazel = as_named(root, checkup.bazel) if checkup.bazel else get_bazel(needs.bazel, root, mirrors, reporter)
     install_python(toolchain.python, needs.packages, root, mirrors.conda)
     for layout in (*checkup.tools.layouts, *_nvidia_layouts(toolchain)):
         layout.assemble(root)
-    return Prepared(toolchain, checkup.tools, unpacking_under(root, bazel), root)
+    return Prepared(toolchain, checkup.tools, bazel, root)
 
 
 def _nvidia_layouts(toolchain: Toolchain) -> list[Layout]:

@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,14 +30,14 @@ include, short = sysconfig.get_path("include"), "%d%d" % sys.version_info[:2]
 needed = [os.path.join(include, "Python.h")]
 if os.name == "nt":
     needed.append(os.path.join(include, os.pardir, "libs", "python%s.lib" % short))
-lacks = [os.path.basename(path) for path in needed if not os.path.isfile(path)]
-lacks += [] if importlib.util.find_spec("ensurepip") else ["ensurepip"]
+lacks = [] if importlib.util.find_spec("ensurepip") else ["ensurepip"]
 lacks += [] if sys.maxsize > 2**32 and sys.implementation.name == "cpython" else ["a 64-bit CPython"]
-lacks += ["headers outside the Microsoft Store's folder"] if "WindowsApps" in include else []
+headers = [os.path.basename(path) for path in needed if not os.path.isfile(path)]
+headers += ["headers outside the Microsoft Store's folder"] if "WindowsApps" in include else []
 # XLA reads this path in the ANSI code page, and Bazel takes its bytes for Latin-1.
-lacks += ["headers under a path of ASCII letters"] if os.name == "nt" and not include.isascii() else []
+headers += ["headers under a path of ASCII letters"] if os.name == "nt" and not include.isascii() else []
 base = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
-print(json.dumps([base, "%d.%d" % sys.version_info[:2], lacks]))
+print(json.dumps([base, "%d.%d" % sys.version_info[:2], lacks, headers]))
 """
 
 
@@ -72,24 +72,27 @@ def executable_at(text: str) -> Path:
 
 
 @functools.cache
-def describe(executable: Path) -> Interpreter:
+def describe(executable: Path, with_headers: bool) -> Interpreter:
     answer = process.run([executable, "-I", "-c", _DESCRIBE], timeout=60)
     try:
-        base, version, lacks = json.loads(answer.stdout.splitlines()[-1])
+        base, version, lacks, lacking_headers = json.loads(answer.stdout.splitlines()[-1])
     except (ValueError, IndexError, TypeError) as error:
         raise InputError(f"{executable} does not run as Python 3: {answer.last_words()}", "Check --python.") from error
+    if with_headers:
+        lacks = lacking_headers + lacks
     return Interpreter(Path(base), Version(version), tuple(lacks))
 
 
 def version_of(text: str) -> Version:
-    return describe(executable_at(text)).version if is_path(text) else parse_python(text)
+    return describe(executable_at(text), with_headers=True).version if is_path(text) else parse_python(text)
 
 
 def choose_python(needs: Needs, search: Search) -> TargetPython:
     """One that the user named, else the running one if it will do, else conda-forge's. Installs nothing."""
-    candidates = [describe(executable_at(text)) for text in search.pythons if is_path(text)]
+    named = [executable_at(text) for text in search.pythons if is_path(text)]
+    candidates = [describe(executable, needs.needs_python_headers) for executable in named]
     if needs.platform == HOST_PLATFORM and sys.version_info[:2] == needs.python.release:
-        running = describe(Path(sys.executable))
+        running = describe(Path(sys.executable), needs.needs_python_headers)
         if not running.lacks:
             candidates.append(running)
     found = next((candidate for candidate in candidates if candidate.version == needs.python), None)
@@ -113,14 +116,15 @@ def check_python(python: TargetPython) -> Iterator[Problem]:
         )
 
 
-def install_python(python: TargetPython, packages: Iterable[str], root: Root, channel: Address) -> None:
+def install_python(python: TargetPython, packages: Sequence[str], root: Root, channel: Address) -> None:
     version = python.base.version
     if python.from_conda:
         conda.install(f"python {version}.* *cp*", _conda_name(version), root, channel)
 
     def fill(folder: Path) -> None:
         make_environment(python.base, folder, with_pip=True)
-        _pip(python, [interpreter_in(folder), "-m", "pip"], packages)
+        if packages:
+            _pip(python, [interpreter_in(folder), "-m", "pip"], packages)
 
     files.make_once(python.packages, fill)
 

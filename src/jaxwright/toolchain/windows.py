@@ -19,7 +19,7 @@ def find_tools(query: ToolQuery, problems: list[Problem]) -> HostTools | None:
     search = query.search
     with ThreadPoolExecutor() as pool:
         shell_search = pool.submit(attempt, "MSYS2", lambda: find_msys2(search.msys2), problems)
-        msvc = attempt("MSVC", lambda: find_msvc(search.msvc, query.cuda), problems)
+        msvc = attempt("MSVC", lambda: find_msvc(search.msvc, query.toolchain.cuda), problems)
         sdk = attempt("Windows SDK", find_sdk, problems)
         shell = shell_search.result()
     if query.needs.is_large:

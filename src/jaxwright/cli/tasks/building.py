@@ -33,7 +33,7 @@ def build(
     if dry:
         _plan(settings, terminal, canary, only, rebuild, json)
         return
-    targets = _targets(settings, terminal, canary, only)
+    targets = _targets(settings, terminal, canary, only, may_fetch=True)
     setup = building.setup_of(settings)
     plans = building.plans_for([with_commits(target, setup.remotes) for target in targets], settings)
     refuse_shared_names(plans, rebuild)
@@ -129,14 +129,21 @@ def clean(
 
 
 def _targets(
-    settings: Settings, terminal: Terminal, canary: bool, only: Words = (), needs_release: bool = True
+    settings: Settings,
+    terminal: Terminal,
+    canary: bool,
+    only: Words = (),
+    needs_release: bool = True,
+    may_fetch: bool = False,
 ) -> "list[Target]":
     from jaxwright import builders
     from jaxwright.cli.targets import read_targets
 
     if canary:
         return read_targets(settings, builders.resolve_canary, terminal, needs_release=False, only=only)
-    return read_targets(settings, builders.resolve, terminal, needs_release=needs_release, only=only)
+    return read_targets(
+        settings, builders.resolve, terminal, needs_release=needs_release, only=only, may_fetch=may_fetch
+    )
 
 
 def _plan(settings: Settings, terminal: Terminal, canary: bool, only: Words, rebuild: bool, json: bool) -> None:
