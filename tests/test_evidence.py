@@ -95,13 +95,13 @@ def test_only_the_four_cpp_fixes_change_what_a_wheel_computes():
         ("0.4.15", "--cuda 11.5", "--cuda 11.6"),
         ("0.4.16", "--cuda 11.6", "--cuda 11.7"),
         ("0.4.16", "--cudnn 8.2", "--cudnn 8.4"),
-        ("0.4.20", "--cuda 11.5", "--cuda 11.6"),
+        ("0.4.17", "--cuda 11.7", "--cuda 11.8"),
         ("0.4.21", "--cuda 12.1", "--cuda 12.2"),
         ("0.4.21", "--cuda 12 --cudnn 8.8", "--cuda 12 --cudnn 8.9"),
         ("0.4.25", "--cuda 11.7", "--cuda 11.8"),
     ],
 )
-def test_a_version_that_lacks_a_name_of_the_source_is_refused(jaxwright, release, too_old, oldest):
+def test_a_version_below_the_floor_is_refused(jaxwright, release, too_old, oldest):
     plan = ("plan", "--platform", "linux", "--jaxlib", release)
     jaxwright(*plan, *too_old.split(), code=3)
     jaxwright(*plan, *oldest.split())
