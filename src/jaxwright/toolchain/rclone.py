@@ -12,8 +12,8 @@ from jaxwright.system.root import Root
 from jaxwright.toolchain import conda
 from jaxwright.toolchain.host import EXE
 
-# Older ones cannot give each upload a temporary name of its own.
-_OLDEST = Version("1.65")
+# The oldest that publishing has been run with. It relies on --partial-suffix.
+_OLDEST = Version("1.69")
 
 
 def get_rclone(root: Root, channel: Address) -> Path:
