@@ -50,7 +50,7 @@ def machine_of(question: Question, reporter: Reporter) -> Machine:
     machine = replace(
         found,
         python=_typed(question.python, _parse_python),
-        driver=_typed(question.driver, _parse_driver, found.driver),
+        driver=_typed(question.driver, versions.parse_driver, found.driver),
         cuda=_typed(question.cuda, versions.parse_cuda),
         cudnn=_typed(question.cudnn, versions.parse_cudnn),
         cpu_features=_typed(question.cpu_features, _parse_cpu_features, found.cpu_features),
@@ -83,11 +83,6 @@ def _parse_release(text: str) -> Version:
     if text.lower() == "latest":
         return published.releases()[-1]
     return versions.parse_jaxlib(text)
-
-
-def _parse_driver(text: str) -> Version:
-    """With a decimal comma too."""
-    return versions.parse_driver(text.replace(",", "."))
 
 
 def _parse_cpu_features(text: str) -> str:

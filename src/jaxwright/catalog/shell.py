@@ -33,6 +33,10 @@ def _program(path: str) -> str:
 def _double_quoted(word: str) -> str:
     if _PLAIN_ON_WINDOWS.fullmatch(word):
         return word
+    return _between_quotes(word)
+
+
+def _between_quotes(word: str) -> str:
     # To the program, backslashes before a quote would escape it.
     escaped = re.sub(r'(\\+)(?="|$)', r"\1\1", word)
     return '"' + escaped.replace('"', '""') + '"'
@@ -45,11 +49,10 @@ def _for_cmd(words: Sequence[str]) -> str:
 
 
 def _cmd_word(word: str) -> str:
-    """A percent sign can be escaped only outside the quotes."""
+    """In %"PATH"% the quotes are part of the name, and cmd leaves a variable that does not exist as it is."""
     if not _READ_BY_CMD.search(word):
         return _double_quoted(word)
-    # The caret also ends each name that cmd would look up, and no variable has such a name.
-    return "^%".join(piece and _double_quoted(piece) for piece in word.split("%"))
+    return "%".join(piece and _between_quotes(piece) for piece in word.split("%"))
 
 
 def _for_powershell(words: Sequence[str]) -> str:
