@@ -8,6 +8,7 @@ import re
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
@@ -270,6 +271,43 @@ def test_the_conda_command_leaves_every_environment_as_it_is(jaxwright, tmp_path
         done = subprocess.run(["sh", "-c", create], input=typed, env=variables, capture_output=True, text=True)
         assert re.search(r"already exists|Found conda-prefix", done.stdout + done.stderr)
         assert [(tmp_path / "envs" / existing / "notes.txt").read_text() for existing in ("jax", name)] == ["mine"] * 2
+
+
+def test_the_conda_commands_give_a_jax_that_computes(jaxwright, tmp_path):
+    lines = index_commands(jaxwright, "--gpu=none", "--jaxlib=0.4.23")["conda"]
+    micromamba = downloads.conda("micromamba", "micromamba") / "bin/micromamba"
+    # Enter takes the default of its one question.
+    start = f'eval "$({micromamba} shell hook -s bash)"; conda() {{ micromamba "$@" <<< ""; }}; set -e'
+    script = "\n".join([start, *lines, f'python -c "{COMPUTE}"'])
+    settings = {"MAMBA_ROOT_PREFIX": str(tmp_path / "mamba"), "HOME": str(tmp_path), "PIP_NO_COMPILE": "0"}
+    assert run("bash", "-c", script, env=os.environ | settings).endswith("0.4.23 12.0")
+
+
+def test_the_commands_for_a_wheel_to_adopt(jaxwright, tmp_path):
+    """cloudhan's page is out of reach, so a page of its shape stands in, with a wheel that was only renamed."""
+    name = "jaxlib-0.4.11+cuda11.cudnn86-cp311-cp311-win_amd64.whl"
+    make_wheel(tmp_path / "page/cuda118", tag="cp311-cp311-win_amd64", gpu=True).rename(
+        tmp_path / "page/cuda118" / name
+    )
+    write_files(tmp_path, {"page/index.html": f'<a href="./cuda118/{name}">{name}</a>'})
+    machine = ["--platform=windows", "--gpu=RTX 3060", "--driver=516.94"]
+    advice = index_commands(jaxwright, *machine)
+    with static(tmp_path / "page") as server:
+        jaxwright(*re.sub(r"https://\S+", f"{server}/index.html", advice["adopt"][0]).split()[1:])
+
+    found = resolved(shlex.split(advice["uv"][0])[3:], "windows", "3.11")
+    assert (found["jaxlib"], found["nvidia-cuda-nvcc-cu11"]) == ("0.4.11+cuda11.cudnn86", "11.8.89")
+    assert index_commands(jaxwright, *machine) == {installer: advice[installer] for installer in commands.INSTALLERS}
+
+
+@pytest.mark.needs("wine")
+def test_the_processor_is_read_on_windows_too(tmp_path):
+    wine.start()
+    flags = re.search(r"(?m)^flags.*", Path("/proc/cpuinfo").read_text())[0].split()
+    expected = next((name.upper() for name in ("avx2", "avx") if name in flags), "no AVX")
+    outcome = wine.WineJaxwright(tmp_path)("compat")
+    assert re.search(rf"For this machine: no GPU found, {expected}\b", outcome.err)
+    assert "It is for Windows" in outcome.out
 
 
 def test_the_docs_create_no_environment_unasked():
