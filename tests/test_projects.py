@@ -102,6 +102,11 @@ def test_condas_environment_file(ask):
         *kept,
     ]
     assert {"jax[cuda12]==0.4.23", "flax==0.7.5"} <= set(shlex.split(pip))
+    assert "conda packages" in ask("environment.yml", ENVIRONMENT, "--gpu A100 --installer uv").err
+
+
+def test_an_empty_file_is_not_passed_over_in_silence(ask):
+    assert "pins no release" in ask("pins.txt", "").err
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from jaxwright.catalog.accelerator import Cuda
 from jaxwright.catalog.candidate import Candidate, Source
 from jaxwright.catalog.choosing import Choice, ranked
 from jaxwright.catalog.fit import Fit, Subject, driver_floor, python_for, span, usable_pythons
-from jaxwright.catalog.machine import ARM, PLATFORM_NAMES, Machine
+from jaxwright.catalog.machine import ARM, NO_PROJECT, PLATFORM_NAMES, Machine
 from jaxwright.catalog.versions import shorten
 from jaxwright.cli.terminal import Terminal
 
@@ -35,6 +35,8 @@ def show_answer(choice: Choice, index: str, installer: str | None, terminal: Ter
         terminal.out("\n".join(commands.steps(choice.best.candidate, index, machine, installer)))
         terminal.out()
     terminal.out("\n".join(_explanation(choice)))
+    if machine.project.conda_words and installer not in (None, "conda"):
+        terminal.warn(f"{installer} cannot install the project's conda packages, so the commands leave them out.")
 
     for number, fit in enumerate(choice.changes):
         heading = _heading(fit, machine, is_first=not (number or choice.best))
@@ -86,6 +88,8 @@ def _explanation(choice: Choice) -> Iterator[str]:
     if machine.releases and not choice.best and not any(map(machine.releases.contains, published.releases())):
         yield f"Upstream has no wheel of jaxlib{machine.releases}."
     yield from choice.reasons
+    if choice.best and choice.best.candidate.source is Source.BUILD and machine.project != NO_PROJECT:
+        yield "Run compat again after the build, for a command that keeps the project's pins."
     if choice.best and choice.best.candidate.kind == "cpu":
         yield "It computes on the CPU. For a GPU, name it with --gpu."
 

@@ -66,6 +66,8 @@ class Lines:
 
     def notes(self) -> list[str]:
         notes = []
+        if not any(pin.specifier for name in _JAX for pin in self.of(name)):
+            notes.append("The file pins no release of jax or jaxlib.")
         if self._replaced:
             notes.append(f"The answer brings its own in place of {', '.join(dict.fromkeys(self._replaced))}.")
         for where in self._left_out:
