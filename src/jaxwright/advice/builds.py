@@ -67,16 +67,19 @@ def _accelerators(kind: Accelerator, machine: Machine) -> list[Accelerator]:
     if not isinstance(kind, Cuda):
         return [kind]
     lines = [Version(line) for line in facts("cuda")["line"]]
-    with_its_cudnn = [Cuda(cuda, machine.cudnn) for cuda in ([machine.cuda] if machine.cuda else lines)]
+    with_its_cudnn = [Cuda(machine.cuda or line, machine.cudnn) for line in lines]
     return list(dict.fromkeys([*with_its_cudnn, *map(Cuda, lines)]))
 
 
 def _request(recipe: Recipe, platform: str, accelerator: Accelerator, machine: Machine) -> Request:
     allowed = [python for python in recipe.pythons if machine.allows_python(python)]
     usual = machine.likely_python or _USUAL_PYTHON
-    python = usual if usual in allowed else max(allowed, default=None)
-    cpu_features = "baseline" if machine.cpu_features == "baseline" else USUAL_CPU_FEATURES
-    return Request(recipe.version, platform, usual, accelerator, python, cpu_features=cpu_features)
+    request = Request(recipe.version, platform, usual, accelerator)
+    if usual not in allowed:
+        request = replace(request, python=max(allowed, default=None))
+    if machine.cpu_features == "baseline":
+        request = replace(request, cpu_features="baseline")
+    return request
 
 
 def _target(request: Request, recipe: Recipe, machine: Machine) -> Target:
@@ -85,7 +88,7 @@ def _target(request: Request, recipe: Recipe, machine: Machine) -> Target:
     only = {recipe.version: recipe}
     gpu = machine.gpu
     if isinstance(gpu, AmdGpu):
-        return builders.resolve(replace(request, gpus=(gpu.target,) if gpu.target else ()), only)
+        return builders.resolve(replace(request, gpus=tuple(filter(None, [gpu.target]))), only)
     target = builders.resolve(request, only)
     if gpu and gpu.capability and not runs_on(compiled_code(target.gpus), gpu.capability):
         with suppress(UnsupportedError):

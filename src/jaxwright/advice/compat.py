@@ -45,7 +45,9 @@ def machine_of(question: Question, reporter: Reporter) -> Machine:
     is_this_machine = not question.gpu and platform in (None, HOST_PLATFORM)
     found = Machine(platform=platform or HOST_PLATFORM)
     if is_this_machine:
-        found = replace(hardware.this_machine(), likely_python=None if question.python else _python_on_path())
+        found = hardware.this_machine()
+        if not question.python:
+            found = replace(found, likely_python=_python_on_path())
 
     machine = replace(
         found,

@@ -33,6 +33,13 @@ class Choice:
     # Why those of the wanted release do not fit, when they would have come before the best.
     reasons: tuple[str, ...]
 
+    @property
+    def ways(self) -> tuple[Fit, ...]:
+        """The answer, or else the changes that would give one."""
+        if self.best:
+            return (self.best,)
+        return self.changes
+
 
 def choose(machine: Machine, candidates: Iterable[Candidate]) -> Choice:
     fits = [judge(candidate, machine) for candidate in candidates]
@@ -51,8 +58,7 @@ def _on_the_cpu(candidates: list[Candidate], machine: Machine) -> list[Fit]:
     without_gpu = replace(machine, gpu=None, driver=None, cuda=None, cudnn=None, wants=None)
     choice = choose(without_gpu, filter(is_last_resort, candidates))
     idle_gpu = Obstacle(Subject.GPU, "It cannot use a GPU.", "run on the CPU")
-    nearest = [choice.best] if choice.best else choice.changes[:1]
-    return [replace(fit, obstacles=(idle_gpu, *fit.obstacles)) for fit in nearest]
+    return [replace(fit, obstacles=(idle_gpu, *fit.obstacles)) for fit in choice.ways[:1]]
 
 
 def ranked(fits: Iterable[Fit], machine: Machine) -> list[Fit]:

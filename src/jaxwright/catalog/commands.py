@@ -51,8 +51,9 @@ def first_step(candidate: Candidate, machine: Machine = _ANY_MACHINE) -> str | N
 
 def steps(candidate: Candidate, index: str, machine: Machine = _ANY_MACHINE, installer: str | None = None) -> list[str]:
     """All that is to be typed, with one installer. A build ends by printing its own install command."""
-    first = first_step(candidate, machine)
-    lines = [first] if first else []
+    lines = []
+    if first := first_step(candidate, machine):
+        lines.append(first)
     if candidate.source is not Source.BUILD:
         lines += install_commands(candidate, index, machine)[installer or best_installer(candidate, machine)]
     return lines
@@ -128,7 +129,8 @@ def _conda_steps(candidate: Candidate, index: str, machine: Machine) -> list[lis
     python = python_for(candidate, machine)
     name = _environment_name(candidate, python)
     libraries = _conda_libraries(candidate)
-    packages = [f"python={python}" if python else "python", "pip", *libraries, *machine.project.conda_words]
+    interpreter = f"python={python or 3}"
+    packages = [interpreter, "pip", *libraries, *machine.project.conda_words]
 
     if libraries:
         bare = [pin._replace(extra="") for pin in candidate.pins]
@@ -185,7 +187,9 @@ def _pinned(candidate: Candidate, jax: Version, pins: list[Pin] | None = None) -
 
 def _requirement(pin: Pin, exact: bool) -> str:
     """Without a local tag, == takes any variant that an index has, and prefers it. === does not."""
-    name = f"{pin.project}[{pin.extra}]" if pin.extra else pin.project
+    name = pin.project
+    if pin.extra:
+        name += f"[{pin.extra}]"
     if exact and not pin.version.local:
         return f"{name}==={pin.version}"
     return f"{name}=={pin.version}"

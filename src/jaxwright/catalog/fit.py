@@ -216,8 +216,9 @@ def driver_floor(candidate: Candidate, platform: str | None = None) -> str | Non
     """`platform` is the machine's: under WSL2, a Linux wheel runs on the driver of Windows."""
     if not candidate.accelerator:
         return None
-    on_windows = "windows" in (platform, candidate.platform)
-    return candidate.accelerator.driver_floor("windows" if on_windows else "linux")
+    if "windows" in (platform, candidate.platform):
+        return candidate.accelerator.driver_floor("windows")
+    return candidate.accelerator.driver_floor("linux")
 
 
 def _gpu(candidate: Candidate, machine: Machine) -> Obstacle | None:
@@ -259,7 +260,9 @@ def _nvidia_gpu(candidate: Candidate, gpu: NvidiaGpu) -> Obstacle | None:
     for report in newer_gpu_reports(candidate.release):
         if capability >= report.from_capability:
             why = f"Release {candidate.release} is older than the {gpu.name}, and {report.why}."
-            return Obstacle(Subject.GPU, why, verdict=Verdict.NO if report.fails else Verdict.UNKNOWN)
+            if report.fails:
+                return Obstacle(Subject.GPU, why)
+            return _gpu_not_known(why)
     if not is_known:
         return _gpu_not_known(f"Capability {dotted(capability)} is newer than what jaxwright knows of.")
     if not candidate.gpu_code:
@@ -275,8 +278,10 @@ def newer_gpu_reports(release: Version) -> tuple[NewerGpuReport, ...]:
 
 def _ptxas_rejection(candidate: Candidate, capability: int) -> str | None:
     version = _ptxas(candidate)
-    toolkit = nvidia.toolkits().get(version) if version else None
-    if not toolkit or capability in toolkit.gpus:
+    if version not in nvidia.toolkits():
+        return None
+    toolkit = nvidia.toolkits()[version]
+    if capability in toolkit.gpus:
         return None
     why = f"XLA compiles at run time, and the ptxas of {candidate.name} (CUDA {version}) rejects sm_{capability}."
     if capability > max(toolkit.gpus):

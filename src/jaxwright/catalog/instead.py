@@ -1,6 +1,7 @@
 """For a refusal: the published wheels that do what a build cannot."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from packaging.version import Version
 
@@ -21,16 +22,13 @@ def other_ways(
     cpu_features: str | None = None,
 ) -> list[str]:
     """Sentences that start with "Or" and end with a command. `gpus` is XLA's list, of which the newest counts."""
-    line = accelerator.line if isinstance(accelerator, Cuda) else None
     machine = Machine(
-        platform=platform,
-        python=python,
-        gpu=parse_gpu(gpus[-1]) if gpus else None,
-        cuda=Version(str(line)) if line else None,
-        cpu_features=cpu_features,
-        releases=exactly(release),
-        wants=accelerator.kind,
+        platform=platform, python=python, cpu_features=cpu_features, releases=exactly(release), wants=accelerator.kind
     )
+    if gpus:
+        machine = replace(machine, gpu=parse_gpu(gpus[-1]))
+    if isinstance(accelerator, Cuda) and accelerator.line:
+        machine = replace(machine, cuda=Version(str(accelerator.line)))
     wheels = [
         *published.upstream_wheels(),
         *published.beyond_the_catalog(machine),
@@ -39,7 +37,7 @@ def other_ways(
     choice = choose(machine, [wheel for wheel in wheels if wheel.kind == accelerator.kind])
 
     ways = []
-    for fit in [choice.best] if choice.best else choice.changes[:2]:
+    for fit in choice.ways[:2]:
         whose = "upstream's wheel" if fit.candidate.source is Source.UPSTREAM else fit.candidate.name
         how = ", and ".join(filter(None, [fit.change, f"install {whose}"]))
         lines = commands.steps(fit.candidate, "", machine)

@@ -41,6 +41,9 @@ class _Release(Struct, forbid_unknown_fields=True):
     wheels: list[_Wheel]
 
 
+_DROPPED = _Release(needs=[], wheels=[])
+
+
 class _Tagged(Struct, rename="kebab", forbid_unknown_fields=True):
     """The wheels of one release that hold CUDA themselves, and name it in their local tags."""
 
@@ -69,9 +72,8 @@ def jaxlib_for(jax: Version) -> Version:
 @functools.cache
 def needs(release: Version) -> tuple[str, ...]:
     """What a release asks of NumPy, SciPy and ml_dtypes, as far as that is known."""
-    listed = _in_package_index().get(release)
-    floors = listed.needs if listed else []
-    return (*floors, *install.bounds(release))
+    listed = _in_package_index().get(release, _DROPPED)
+    return (*listed.needs, *install.bounds(release))
 
 
 @functools.cache
@@ -85,11 +87,11 @@ def upstream_wheels(release: Version | None = None) -> tuple[Candidate, ...]:
         wheels = [_from_package_index(release, wheel) for wheel in _in_package_index()[newest].wheels]
         return tuple(replace(wheel, doubt=doubt, status="not known") for wheel in wheels)
 
-    listed = _in_package_index().get(release)
-    wheels = [_from_package_index(release, wheel) for wheel in listed.wheels] if listed else []
+    listed = _in_package_index().get(release, _DROPPED)
+    wheels = [_from_package_index(release, wheel) for wheel in listed.wheels]
     for paged in _on_pages():
         if paged.release == str(release):
-            wheels += _from_pages(paged, with_cpu=not listed)
+            wheels += _from_pages(paged, with_cpu=listed is _DROPPED)
     return tuple(wheels)
 
 
@@ -176,26 +178,34 @@ def _on_pages() -> list[_Tagged]:
 
 
 def _from_package_index(release: Version, wheel: _Wheel) -> Candidate:
-    name, jax_extra = f"jaxlib {release}", ""
-    accelerator = of_tag(wheel.plugin or "cpu")
-    pins = [Pin("jaxlib", release)]
-    if wheel.plugin:
-        version = Version(wheel.version or str(release))
-        name = f"jax-{wheel.plugin}-plugin {version}"
-        extra = install.plugin_extra(release) if wheel.cuda else ""
-        pins += [Pin(f"jax-{wheel.plugin}-plugin", version, extra), Pin(f"jax-{wheel.plugin}-pjrt", version)]
-    if wheel.cuda:
-        accelerator = Cuda(Version(wheel.cuda), Version(wheel.cudnn))
-        jax_extra = wheel.plugin if wheel.jax_extra else ""
-    return Candidate(
+    jaxlib = Pin("jaxlib", release)
+    for_cpu = Candidate(
         source=Source.UPSTREAM,
-        name=name,
+        name=f"jaxlib {release}",
         release=release,
         platform=wheel.platform,
         pythons=_versions(wheel.pythons),
-        accelerator=accelerator,
+        accelerator=CPU,
         status=_IN_PACKAGE_INDEX,
-        pins=tuple(pins),
+        pins=(jaxlib,),
+    )
+    if not wheel.plugin:
+        return for_cpu
+
+    version = Version(wheel.version or str(release))
+    accelerator = of_tag(wheel.plugin)
+    plugin = Pin(f"jax-{wheel.plugin}-plugin", version)
+    jax_extra = ""
+    if wheel.cuda:
+        accelerator = Cuda(Version(wheel.cuda), Version(wheel.cudnn))
+        plugin = plugin._replace(extra=install.plugin_extra(release))
+        if wheel.jax_extra:
+            jax_extra = wheel.plugin
+    return replace(
+        for_cpu,
+        name=f"{plugin.project} {version}",
+        accelerator=accelerator,
+        pins=(jaxlib, plugin, Pin(f"jax-{wheel.plugin}-pjrt", version)),
         gpu_code=tuple(wheel.gpus.split()) or None,
         jax_extra=jax_extra,
     )

@@ -44,8 +44,9 @@ def _between_quotes(word: str) -> str:
 
 def _for_cmd(words: Sequence[str]) -> str:
     program, *arguments = words
-    start = _cmd_word(program) if _READ_BY_CMD.search(program) else _program(program)
-    return " ".join([start, *map(_cmd_word, arguments)])
+    if _READ_BY_CMD.search(program):
+        return " ".join(map(_cmd_word, words))
+    return " ".join([_program(program), *map(_cmd_word, arguments)])
 
 
 def _cmd_word(word: str) -> str:

@@ -80,14 +80,16 @@ def of_entry(entry: Entry, others: Iterable[Entry] = ()) -> Candidate:
 def _with_companions(candidate: Candidate, plugin: Entry, others: Iterable[Entry]) -> Candidate:
     name = plugin.name
     assert name.partner
-    extra = install.plugin_extra(candidate.release) if candidate.kind == "cuda" else ""
-    pair = (candidate.pins[0]._replace(extra=extra), Pin(name.partner.replace("_", "-"), name.version))
+    own = candidate.pins[0]._replace(extra="")
+    if candidate.kind == "cuda":
+        own = own._replace(extra=install.plugin_extra(candidate.release))
+    pair = (own, Pin(name.partner.replace("_", "-"), name.version))
 
-    jaxlib = _jaxlib_for(plugin, others)
-    version = jaxlib.name.version if jaxlib else candidate.release
-    needed = [candidate.cpu_features, jaxlib.needed_cpu_features if jaxlib else USUAL_CPU_FEATURES]
-    cpu_features = max(needed, key=list(CPU_FEATURES).index)
-    return replace(candidate, pins=(Pin("jaxlib", version), *pair), cpu_features=cpu_features)
+    if jaxlib := _jaxlib_for(plugin, others):
+        return replace(candidate, pins=(Pin("jaxlib", jaxlib.name.version), *pair))
+    # Upstream's jaxlib needs AVX, even if the plugin does not.
+    cpu_features = max(candidate.cpu_features, USUAL_CPU_FEATURES, key=list(CPU_FEATURES).index)
+    return replace(candidate, pins=(Pin("jaxlib", candidate.release), *pair), cpu_features=cpu_features)
 
 
 def _jaxlib_for(plugin: Entry, others: Iterable[Entry]) -> Entry | None:

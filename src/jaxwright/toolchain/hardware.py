@@ -41,7 +41,10 @@ def this_machine(python: Version | None = None) -> Machine:
         gpu, driver = NvidiaGpu(first.name, first.capability), first.driver
     else:
         gpu = _jetson() or amd_gpu()
-    system = HOST_PLATFORM if is_x86() or HOST_PLATFORM == "windows" else ARM
+    system = HOST_PLATFORM
+    # Windows on Arm runs x86 wheels itself.
+    if system == "linux" and not is_x86():
+        system = ARM
     return Machine(platform=system, python=python, gpu=gpu, driver=driver, cpu_features=cpu_features())
 
 
@@ -79,7 +82,9 @@ def _known(text: str) -> GpuModel | None:
 def _jetson() -> GpuModel | None:
     """Most have no nvidia-smi."""
     board = _text_of(Path("/proc/device-tree/model")).strip("\0\n")
-    return _known(board) if "jetson" in board.lower() else None
+    if "jetson" not in board.lower():
+        return None
+    return _known(board)
 
 
 @functools.cache

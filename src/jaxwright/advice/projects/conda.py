@@ -37,7 +37,7 @@ def read(file: Path, lines: Lines) -> None:
             _add_package(entry.strip(), f"dependency {number} of {file}", lines)
             continue
         for position, line in enumerate(entry.get("pip") or [], 1):
-            requirements.add_line(line.strip(), f"pip's dependency {position} of {file}", file.parent, lines, set())
+            requirements.add_line(line.strip(), f"pip's dependency {position} of {file}", file.parent, lines)
     for number, channel in enumerate(content.channels or [], 1):
         if channel not in ("conda-forge", "nodefaults"):
             lines.keep(lines.conda_channels, ["-c", channel], f"channel {number} of {file}")

@@ -31,6 +31,7 @@ class Lines:
         self.pip_words: list[str] = []
         self.conda_packages: list[str] = []
         self.conda_channels: list[str] = []
+        self.files_read: set[Path] = set()
         self._of_jax: list[Requirement] = []
         self._replaced: list[str] = []
         self._left_out: list[str] = []

@@ -54,7 +54,7 @@ def read(file: Path, lines: Lines) -> None:
     if not texts:
         raise InputError(f"{file} lists no dependencies.", "Give the file that does, such as requirements.txt.")
     for number, text in enumerate(texts, 1):
-        requirements.add_line(text.strip(), f"dependency {number} of {file}", file.parent, lines, set())
+        requirements.add_line(text.strip(), f"dependency {number} of {file}", file.parent, lines)
 
 
 def _from_poetry(name: str, entry: Any, file: Path) -> str | None:
@@ -68,10 +68,16 @@ def _from_poetry(name: str, entry: Any, file: Path) -> str | None:
         )
     if entry.get("optional"):
         return None
-    extras = f"[{','.join(map(str, entry['extras']))}]" if entry.get("extras") else ""
-    wanted = f" @ {entry['url']}" if "url" in entry else _specifiers(str(entry["version"]))
-    marker = f" ; {entry['markers']}" if "markers" in entry else ""
-    return f"{name}{extras}{wanted}{marker}"
+    text = name
+    if isinstance(entry.get("extras"), list):
+        text += f"[{','.join(map(str, entry['extras']))}]"
+    if "url" in entry:
+        text += f" @ {entry['url']}"
+    else:
+        text += _specifiers(str(entry["version"]))
+    if "markers" in entry:
+        text += f" ; {entry['markers']}"
+    return text
 
 
 def _specifiers(constraint: str) -> str:

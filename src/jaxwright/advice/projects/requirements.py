@@ -16,18 +16,17 @@ _JAX_WHEEL = re.compile(r"(?:^|[/\\])(jax|jaxlib)-(\d+(?:\.\d+)+)[^/\\]*\.(?:whl
 _PATH_OR_ADDRESS = re.compile(r"[\w+]+://|[./\\~]|[A-Za-z]:[/\\]|\S*[/\\]|\S+\.whl$")
 
 
-def read(file: Path, lines: Lines, seen: set[Path] | None = None, is_constraints: bool = False) -> None:
-    seen = set() if seen is None else seen
-    if file.resolve() in seen:
+def read(file: Path, lines: Lines, is_constraints: bool = False) -> None:
+    if file.resolve() in lines.files_read:
         return
-    seen.add(file.resolve())
+    lines.files_read.add(file.resolve())
     for number, line in _logical_lines(text_of(file)):
-        add_line(line, f"line {number} of {file}", file.parent, lines, seen, is_constraints)
+        add_line(line, f"line {number} of {file}", file.parent, lines, is_constraints)
 
 
-def add_line(line: str, where: str, folder: Path, lines: Lines, seen: set[Path], is_constraints: bool = False) -> None:
+def add_line(line: str, where: str, folder: Path, lines: Lines, is_constraints: bool = False) -> None:
     if option := _OPTION.fullmatch(line):
-        _add_option(option["flag"], option["value"].strip("\"'"), where, folder, lines, seen)
+        _add_option(option["flag"], option["value"].strip("\"'"), where, folder, lines)
         return
     # A command line has no place for hashes, nor for other options of one requirement.
     text, *_ = re.split(r"\s+--?[A-Za-z]", line)
@@ -54,15 +53,15 @@ def parse(text: str, where: str) -> Requirement | None:
         raise InputError(f"The requirement in {where} cannot be read.", "Write it like jax==0.4.13.") from error
 
 
-def _add_option(flag: str, value: str, where: str, folder: Path, lines: Lines, seen: set[Path]) -> None:
+def _add_option(flag: str, value: str, where: str, folder: Path, lines: Lines) -> None:
     is_file = "://" not in value
     if flag in ("-r", "--requirement") and is_file:
-        read(folder / value, lines, seen)
+        read(folder / value, lines)
     elif flag in ("-c", "--constraint") and is_file:
-        read(folder / value, lines, seen, is_constraints=True)
+        read(folder / value, lines, is_constraints=True)
         lines.keep(lines.pip_words, ["-c", str(folder / value)], where)
     elif flag != "--require-hashes" and value not in _pages_of_jaxlib():
-        lines.keep(lines.pip_words, [flag, value] if value else [flag], where)
+        lines.keep(lines.pip_words, list(filter(None, [flag, value])), where)
 
 
 def _pages_of_jaxlib() -> list[str]:

@@ -51,12 +51,14 @@ def compat(
     entries = [entry for name, entry in index.entries.items() if name in index.present or entry.removed]
     address = settings.index_address
     builds = _builds(machine, settings)
-    if json or csv:
-        choice = choose(machine, [*known_wheels(machine, entries), *builds])
-        show = answers.show_json if json else answers.show_csv
-        show(choice, address, terminal)
-    else:
+    if not (json or csv):
         answers.show_answer(answer(machine, entries, builds), address, installer, terminal)
+        return
+    with_every_build = choose(machine, [*known_wheels(machine, entries), *builds])
+    if json:
+        answers.show_json(with_every_build, address, terminal)
+    else:
+        answers.show_csv(with_every_build, address, terminal)
 
 
 def _builds(machine: "Machine", settings: Settings) -> Iterator["Candidate"]:
