@@ -89,15 +89,23 @@ def test_a_release_older_than_the_gpu(compat):
     assert "not known" in row["not_known"][0]
 
 
-@pytest.mark.parametrize("release", ["0.4.23"])
+@pytest.mark.parametrize("release", ["0.4.23", "0.7.1"])
 @pytest.mark.parametrize("gpu", ["none", "A100"])
 def test_without_avx_the_answer_is_a_baseline_build(compat, release, gpu):
     outcome = compat(f"--jaxlib {release} --platform linux --cpu-features baseline --gpu {gpu} --python 3.11")
     assert first_line(outcome).startswith(f"jaxwright build --jaxlib {release}")
     assert "needs AVX" in outcome.out
+    assert "must be installed" not in outcome.out
     (plan,) = compat(first_line(outcome).removeprefix("jaxwright build") + " --json", task="plan").json
     assert "noavx" in plan["wheel"]
     assert ("cuda" in plan["wheel"]) == (gpu == "A100")
+
+
+@pytest.mark.parametrize(("release", "rocm"), [("0.7.1", "6"), ("0.10.2", "7")])
+def test_an_amd_gpu_that_amds_wheel_cannot_serve_gets_a_build(compat, release, rocm):
+    line = first_line(compat(f"--jaxlib {release} --platform linux --gpu 'RX 6700 XT' --cpu-features baseline"))
+    assert f"--rocm {rocm} --gpus gfx1031" in line
+    compat(line.removeprefix("jaxwright build"), task="plan")
 
 
 def test_windows_with_a_new_python_gets_wsl2_or_an_old_python(compat):

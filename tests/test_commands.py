@@ -222,6 +222,8 @@ def test_a_plugins_line_brings_jax_jaxlib_the_pair_and_nvidias_libraries(jaxwrig
     [
         ("0.4.11", "11.8", "8.8", "windows", set()),
         ("0.4.14", "12.1", "8.9", "windows", {"nvjitlink"}),
+        ("0.4.11", "11.4", "8.2", "linux", set()),
+        ("0.4.16", "11.7", "8.5", "linux", {"cuda-cupti"}),
         ("0.4.17", "11.8", "8.6", "linux", {"cuda-cupti"}),
         ("0.4.18", "11.8", "8.6", "linux", {"cuda-cupti", "nccl"}),
         ("0.4.25", "12.3", "8.9", "linux", {"cuda-cupti", "nccl", "nvjitlink"}),
@@ -233,7 +235,10 @@ def test_the_cuda_extra_resolves_and_has_what_upstreams_has(release, cuda, cudnn
     always = {"cuda-runtime", "cuda-nvcc", "cublas", "cufft", "cusolver", "cusparse", "cudnn"}
     assert {re.match(r"nvidia-(.*)-cu1", package)[1] for package in ours} == always | also
     found = resolved(ours, platform, "3.11")
-    if platform == "linux":
+    if cuda == "11.7":
+        # XLA opens libcupti.so.11.7, which the package of 11.8 lacks.
+        assert found["nvidia-cuda-cupti-cu11"].startswith("11.7.")
+    if Version(release) >= Version("0.4.17"):
         lines = re.findall(r"Requires-Dist: (nvidia.*)", info_file(downloads.wheel(f"jax=={release}"), "METADATA"))
         extra = {"extra": f"cuda{accelerator.line}_pip"}
         theirs = [each for each in map(Requirement, lines) if each.marker.evaluate(extra)]

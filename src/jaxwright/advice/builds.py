@@ -23,7 +23,7 @@ from jaxwright.settings import HOST_PLATFORM
 
 # The last that every Windows recipe from 0.3.24 on supports.
 _USUAL_PYTHON = Version("3.11")
-_USUAL_ROCM = Rocm(Version("7"))
+_ROCM_LINES = [Rocm(Version("7")), Rocm(Version("6"))]
 # What the choice of a CUDA line can mend.
 _ABOUT_CUDA = {Subject.CUDA, Subject.CUDNN, Subject.DRIVER, Subject.GPU}
 
@@ -35,14 +35,16 @@ def possible_builds(machine: Machine, recipes: Mapping[Version, Recipe] | None =
         done: set[Version] = set()
         for platform in _platforms(machine):
             for recipe in buildable(recipes, platform, kind):
-                if recipe.version not in done and (build := _best_build(recipe, platform, kind, machine)):
+                if recipe.version in done or not (recipe.is_advised or recipe.version in machine.named_releases):
+                    continue
+                if build := _best_build(recipe, platform, kind, machine):
                     done.add(recipe.version)
                     yield build
 
 
 def _kinds(machine: Machine) -> list[Accelerator]:
     """Someone who named no GPU may be asking for another machine that has one."""
-    by_name: dict[str, list[Accelerator]] = {"cpu": [CPU, Cuda()], "cuda": [Cuda()], "rocm": [_USUAL_ROCM]}
+    by_name: dict[str, list[Accelerator]] = {"cpu": [CPU, Cuda()], "cuda": [Cuda()], "rocm": [Rocm()]}
     return by_name[machine.wanted_kind]
 
 
@@ -55,7 +57,8 @@ def _best_build(recipe: Recipe, platform: str, kind: Accelerator, machine: Machi
     first = None
     for accelerator in _accelerators(kind, machine):
         with suppress(UnsupportedError):
-            build = _candidate(_target(_request(recipe, platform, accelerator, machine), recipe, machine))
+            request = _request(recipe, platform, accelerator, machine)
+            build = _candidate(_target(request, recipe, machine), accelerator)
             if not any(obstacle.subject in _ABOUT_CUDA for obstacle in judge(build, machine).blocking):
                 return build
             first = first or build
@@ -64,6 +67,8 @@ def _best_build(recipe: Recipe, platform: str, kind: Accelerator, machine: Machi
 
 def _accelerators(kind: Accelerator, machine: Machine) -> list[Accelerator]:
     """What the machine has, and then each line."""
+    if isinstance(kind, Rocm):
+        return [*_ROCM_LINES]
     if not isinstance(kind, Cuda):
         return [kind]
     lines = [Version(line) for line in facts("cuda")["line"]]
@@ -96,13 +101,13 @@ def _target(request: Request, recipe: Recipe, machine: Machine) -> Target:
     return target
 
 
-def _candidate(target: Target) -> Candidate:
+def _candidate(target: Target, asked: Accelerator) -> Candidate:
     assert target.evidence
     release = target.recipe.version
     pins = [Pin("jaxlib", target.version)]
     if target.accelerator != CPU and release >= install.FIRST_WITHOUT_GPU_CODE:
         family = target.accelerator.tag.partition(".")[0]
-        pins.insert(0, Pin(f"jax-{family}-plugin", target.version))
+        pins.insert(0, Pin(f"jax-{family}-plugin", target.version, install.plugin_extra(release)))
     return Candidate(
         source=Source.BUILD,
         name=f"{pins[0].project} {target.version}",
@@ -115,15 +120,20 @@ def _candidate(target: Target) -> Candidate:
         gpu_code=compiled_code(target.gpus) or None,
         cpu_features=target.tag.cpu_features,
         trust=-target.evidence.rank,
-        first_step=("jaxwright", "build", "--jaxlib", str(release), *_flags(target)),
+        first_step=("jaxwright", "build", "--jaxlib", str(release), *_flags(target, asked)),
     )
 
 
-def _flags(target: Target) -> list[str]:
+def _flags(target: Target, asked: Accelerator) -> list[str]:
     accelerator = target.accelerator
+    # Such a build downloads its own CUDA, so no more need be said than was asked.
+    if target.recipe.version >= install.FIRST_WITHOUT_GPU_CODE:
+        accelerator = asked
     flags = []
     if isinstance(accelerator, Cuda):
-        flags += ["--cuda", str(accelerator.version), "--cudnn", str(accelerator.cudnn)]
+        flags += ["--cuda", str(accelerator.version)]
+        if accelerator.cudnn:
+            flags += ["--cudnn", str(accelerator.cudnn)]
         if target.tag.gpus:
             flags += ["--gpus", dotted(number(target.gpus[0]))]
     if isinstance(accelerator, Rocm):

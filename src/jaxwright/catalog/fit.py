@@ -242,7 +242,7 @@ def _amd_gpu(candidate: Candidate, gpu: AmdGpu) -> Obstacle | None:
     if not gpu.target:
         return _gpu_not_known(f"The target of the {gpu.name} is not known; rocminfo prints it.")
     if not runs_on_amd(candidate.gpu_code, gpu.target):
-        return Obstacle(Subject.GPU, f"{candidate.name} has no code for the {gpu.name} ({gpu.target}).")
+        return Obstacle(Subject.GPU, f"{candidate.name} has no code for {gpu.target}.")
     return None
 
 

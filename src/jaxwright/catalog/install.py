@@ -10,7 +10,7 @@ from packaging.version import Version
 from jaxwright.catalog.accelerator import Cuda
 from jaxwright.catalog.facts import facts
 from jaxwright.catalog.shell import command_line as _command_line
-from jaxwright.catalog.versions import Pair
+from jaxwright.catalog.versions import Pair, shorten
 
 # The extra of our CUDA wheels that installs NVIDIA's packages.
 CUDA_EXTRA = "cuda"
@@ -62,7 +62,11 @@ def nvidia_libraries(cuda: Cuda, release: Version, platform: str) -> list[str]:
     maths = facts("install")["nvidia"].get(str(chosen))
     if not maths:
         return []
-    versions = dict.fromkeys(_toolkit_parts(chosen, platform), f"{chosen}.*") | maths
+    versions = dict.fromkeys(("cuda-runtime", "cuda-nvcc"), f"{chosen}.*") | maths
+    if chosen.major >= 12:
+        versions["nvjitlink"] = f"{chosen}.*"
+    if cupti := _cupti(cuda.version, platform):
+        versions["cuda-cupti"] = f"{cupti}.*"
     packages = [f"nvidia-{name}-cu{cuda.line}=={version}" for name, version in versions.items()]
     packages.append(f"nvidia-cudnn-cu{cuda.line}{cudnn_range(cuda.cudnn)}")
     if nccl := _oldest_nccl(release, platform):
@@ -79,7 +83,8 @@ def conda_libraries(cuda: Cuda, release: Version, platform: str) -> list[str]:
         packages = ["cudatoolkit=11.8"]
     else:
         packages = [f"cuda-version={libraries_for(cuda.version)}", "cuda-libraries"]
-        packages += [part for part in _toolkit_parts(cuda.version, platform) if part == "cuda-cupti"]
+        if _cupti(cuda.version, platform):
+            packages.append("cuda-cupti")
     packages.append(f"cudnn{cudnn_range(cuda.cudnn)}")
     if nccl := _oldest_nccl(release, platform):
         packages.append(f"nccl>={nccl}")
@@ -90,15 +95,17 @@ def cudnn_range(cudnn: Version) -> str:
     return f">={cudnn.major}.{cudnn.minor},<{cudnn.major + 1}"
 
 
-def _toolkit_parts(cuda: Version, platform: str) -> list[str]:
-    """The packages that have the toolkit's own version."""
-    parts = ["cuda-runtime", "cuda-nvcc"]
-    # On Windows, XLA asks for CUPTI by a name that none of NVIDIA's files has, and starts without it.
-    if platform != "windows":
-        parts.append("cuda-cupti")
-    if cuda.major >= 12:
-        parts.append("nvjitlink")
-    return parts
+def _cupti(cuda: Version, platform: str) -> Version | None:
+    """The version of the package that holds the file that XLA opens. Before 0.4.17, XLA starts without one."""
+    # On Windows, XLA asks for a name that none of NVIDIA's files has.
+    if platform == "windows":
+        return None
+    if cuda.major >= 12 or len(cuda.release) == 1:
+        return libraries_for(cuda)
+    # With CUDA 11 it asks for the very minor that it was built with, and the packages start at 11.7.
+    if cuda >= Version("11.7"):
+        return shorten(cuda, 2)
+    return None
 
 
 def _oldest_nccl(release: Version, platform: str) -> str | None:

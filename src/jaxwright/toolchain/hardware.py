@@ -43,7 +43,7 @@ def this_machine(python: Version | None = None) -> Machine:
         gpu = _jetson() or amd_gpu()
     system = HOST_PLATFORM
     # Windows on Arm runs x86 wheels itself.
-    if system == "linux" and not is_x86():
+    if system == "linux" and platform.machine() in ("aarch64", "arm64"):
         system = ARM
     return Machine(platform=system, python=python, gpu=gpu, driver=driver, cpu_features=cpu_features())
 
@@ -136,13 +136,6 @@ def _display_adapters() -> list[str]:
             except OSError:
                 continue
     return names
-
-
-def is_x86() -> bool:
-    if sys.platform == "win32":
-        # platform.machine() would start a WMI query.
-        return "ARM" not in os.environ.get("PROCESSOR_ARCHITECTURE", "")
-    return platform.machine().lower() in ("x86_64", "amd64")
 
 
 @functools.cache
