@@ -16,7 +16,7 @@ from tests.support.environments import Environment
 ROUNDS = 7
 START_JAX = "import jax; jax.numpy.add(1, 1).block_until_ready()"
 ENVIRONMENTS = {
-    "jax 0.4.13 with Flax and Optax": ["jax==0.4.13", "jaxlib==0.4.13", "flax==0.7.0", "optax==0.1.5", "scipy<1.13"],
+    "jax 0.4.13 with Flax and Optax": ["jax==0.4.13", "jaxlib==0.4.13", "flax==0.7.0", "optax==0.1.5", "numpy<2"],
     "jax 0.4.38": ["jax==0.4.38"],
     "`jax[cuda12]` 0.10.2": ["jax[cuda12]==0.10.2"],
 }
@@ -26,7 +26,8 @@ def compare(folder: Path, requirements: list[str]) -> tuple[float, float]:
     """The median seconds of each. nvidia-smi and libcuda are stand-ins, so JAX computes on the CPU."""
     environment = Environment(Jaxwright(folder)).with_gpu()
     environment.install(*requirements)
-    variables = ["env", *(f"{name}={environment.variables[name]}" for name in ("PATH", "LD_LIBRARY_PATH"))]
+    variables = ["env", "--unset=PYTHONDONTWRITEBYTECODE"]
+    variables += [f"{name}={environment.variables[name]}" for name in ("PATH", "LD_LIBRARY_PATH")]
     start = [*variables, environment.python, "-c", START_JAX]
     diagnose = [*variables, JAXWRIGHT, "diagnose", "--python", environment.python]
     # The first start writes the bytecode, as it has for anyone who has seen a fault.

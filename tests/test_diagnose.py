@@ -237,6 +237,32 @@ def test_an_amd_gpu_with_a_cuda_plugin(environment, diagnose):
     assert "uninstall" in found.command
 
 
+def test_where_no_wheel_can_use_the_gpu_jax_is_still_made_to_run(environment, diagnose):
+    add_jax(environment, "0.10.2", jaxlib="0.6.2")
+    environment.with_gpu("Tesla K20", capability="3.5")
+    found = diagnose()
+    assert installs(found) == ["jax==0.10.2", "jaxlib==0.10.2"]
+    assert "No wheel of this JAX suits this machine" in found.summary
+    assert "mends the rest" in found.summary
+
+
+def test_a_library_that_only_jax_itself_refuses(environment, diagnose, library):
+    add_jax(environment, "0.4.38", plugin="0.4.38")
+    add_system_cuda(environment.with_gpu(), library)
+    complains = "import sys; print('RuntimeError: Unable to load cuPTI. Is it installed?', file=sys.stderr)\n"
+    write_files(environment.site, {"jax/__init__.py": complains + JAX})
+    found = diagnose()
+    assert found.problems[0].cause == "JAX says: Unable to load cuPTI."
+    assert "nvidia-cuda-cupti-cu12" in found.command
+
+
+def test_a_plugin_that_stops_jax_for_want_of_a_gpu_is_removed(environment, diagnose):
+    add_jax(environment, "0.4.28", plugin="0.4.28")
+    fails = "def default_backend(): raise RuntimeError(\"Unable to initialize backend 'cuda'\")"
+    write_files(environment.site, {"jax/__init__.py": fails})
+    assert diagnose().command == f"uv pip uninstall --python {environment.python} jax-cuda12-pjrt jax-cuda12-plugin"
+
+
 def test_a_crash_that_nothing_explains_is_quoted(environment, diagnose):
     add_jax(environment, "0.6.2")
     write_files(environment.site, {"jax/__init__.py": "import ctypes; ctypes.string_at(0)"})

@@ -74,3 +74,13 @@ def test_a_yank_is_a_warning_with_a_command_where_jax_works(environment, jaxwrig
     last_line = jaxwright("diagnose", "--python", environment.python).out.splitlines()[-1]
     assert last_line.startswith("  remedy: uv pip install")
     assert "jaxlib[cuda]==0.4.13+cuda11.cudnn86" in last_line
+
+
+def test_a_wheel_that_was_installed_from_a_file_stays_while_numpy_is_mended(environment, tmp_path):
+    wheel = built_wheel(tmp_path / "files", "11.8", "8.8.1", ("sm_86",), "0.4.13", TAG, {"jaxlib/cuda/_prng.so": ""})
+    environment.install("--no-deps", "jax==0.4.20", wheel, "numpy>=2")
+    found = environment.diagnose()
+    assert "jax 0.4.20 needs jaxlib 0.4.14 or later" in found["causes"]
+    environment.paste(found["command"])
+    wanted = {"jax": "0.4.13", "jaxlib": "0.4.13+cuda11.cudnn88", "numpy": "1.26.4"}
+    assert environment.versions().items() >= wanted.items()

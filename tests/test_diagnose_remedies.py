@@ -8,6 +8,7 @@ import zipfile
 import pytest
 from wheel.wheelfile import WheelFile
 
+from jaxwright.wheel.provenance import Inputs, Provenance
 from tests.support import downloads
 from tests.support.environments import Environment, stand_in_driver
 from tests.support.wheels import GPU_LIBRARY
@@ -50,12 +51,17 @@ def mend(environment):
     return before
 
 
-@pytest.mark.parametrize("jaxlib", ["0.4.38", CURRENT], ids=["newer", "older"])
-def test_a_plugin_of_another_release(with_gpu, jaxlib):
-    with_gpu.install("jax[cuda12]==0.5.3")
-    with_gpu.install(f"jax=={jaxlib}", f"jaxlib=={jaxlib}")
-    assert "initialize()" in with_gpu.complaint_of_plugin()
+@pytest.mark.parametrize(
+    ("plugin", "jaxlib", "lacking"),
+    [("0.5.3", "0.4.38", "register_compilation_handler"), ("0.6.1", CURRENT, "register_custom_type_id_handler")],
+    ids=["newer", "older"],
+)
+def test_a_plugin_of_another_release(with_gpu, plugin, jaxlib, lacking):
+    with_gpu.install(f"jax[cuda12]=={jaxlib}")
+    with_gpu.install(f"jax-cuda12-plugin=={plugin}")
+    assert f"has no attribute '{lacking}'" in with_gpu.complaint_of_plugin()
     found = mend(with_gpu)
+    assert found["subjects"] == ["Plugin"]
     assert found["problems"][0]["cause"].startswith(f"The plugin is from another release than jaxlib {jaxlib}")
     assert {with_gpu.versions()[name] for name in ("jax", "jaxlib", "jax-cuda12-plugin", "jax-cuda12-pjrt")} == {jaxlib}
 
@@ -146,7 +152,8 @@ def test_many_faults_at_once_one_of_which_would_only_show_after_the_others(envir
 
 
 def test_numpy_2_under_an_old_jaxlib_with_flax_and_optax_and_no_gpu(environment):
-    environment.install(*PINS_OF_2023)
+    # Today's OpenCV requires NumPy 2, so it has to go back with it.
+    environment.install(*PINS_OF_2023, "opencv-python-headless")
     assert "NumPy" in environment.complaint(TRAINS)
     files = sorted(environment.site.rglob("*"))
     outcome = environment.jaxwright("diagnose", "--python", environment.python.parent.parent, code=12)
@@ -155,7 +162,7 @@ def test_numpy_2_under_an_old_jaxlib_with_flax_and_optax_and_no_gpu(environment)
     assert outcome.text.count("pip install") == 1
 
     environment.paste(outcome.err.splitlines()[-1].removeprefix("  remedy: "))
-    assert environment.complaint(TRAINS) == ""
+    assert environment.complaint(f"{TRAINS}import cv2") == ""
     assert environment.is_consistent()
     assert environment.versions().items() >= {"jax": "0.4.13", "flax": "0.7.0", "optax": "0.1.5"}.items()
     assert not [name for name in environment.versions() if "cuda" in name or "nvidia" in name]
@@ -171,6 +178,8 @@ def test_the_same_with_a_gpu_gets_a_cuda_wheel_from_the_index_in_the_same_comman
             if not name.endswith(("/", "RECORD")):
                 marked.writestr(name, original.read(name))
         marked.writestr("jaxlib/cuda/_prng.so", GPU_LIBRARY)
+        inputs = Inputs(("jax 48ad9a6f",), (), "12.9", "9.1.0", ("sm_86",), "avx", ())
+        marked.writestr("jaxlib-0.4.13.dist-info/jaxwright.json", Provenance(inputs).to_json())
     with_gpu.jaxwright("retag", "--wheel", real.name, "--cuda", "12.9", "--cudnn", "9.1")
     with_gpu.install(*PINS_OF_2023)
     assert "NumPy" in with_gpu.complaint(TRAINS)
@@ -181,7 +190,14 @@ def test_the_same_with_a_gpu_gets_a_cuda_wheel_from_the_index_in_the_same_comman
     assert with_gpu.complaint(TRAINS) == ""
     assert with_gpu.is_consistent()
     assert with_gpu.versions().items() >= {"jaxlib": "0.4.13+cuda12.cudnn91", "flax": "0.7.0", "optax": "0.1.5"}.items()
-    assert with_gpu.diagnose()["subjects"] == ["JAX"]
+
+    # Unlike a real CUDA wheel, this one has no run path into NVIDIA's packages: a fault of its own.
+    opens_cudnn = "import ctypes; ctypes.CDLL('libcudnn.so.9')"
+    assert with_gpu.complaint(opens_cudnn)
+    found = with_gpu.diagnose()
+    assert found["causes"] == "NVIDIA's pip packages are installed, but this jaxlib does not look in them."
+    with_gpu.paste(found["command"])
+    assert with_gpu.complaint(opens_cudnn) == ""
 
 
 def test_a_leftover_plugin_with_no_gpu_brings_no_download(environment):

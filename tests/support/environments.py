@@ -87,6 +87,7 @@ class Environment:
 
     def paste(self, command):
         """Runs it in a shell, and keeps the variables that it leaves there."""
+        assert "https://" not in command, "The tests reach only the package index and their own servers."
         kept = self.jaxwright.folder / "variables"
         run("sh", "-c", f"{command} && env -0 > {kept}", env=self.variables, cwd=self.jaxwright.folder)
         self.jaxwright.env = dict(entry.split("=", 1) for entry in kept.read_text().split("\0") if entry)

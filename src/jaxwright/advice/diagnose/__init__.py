@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from jaxwright.toolchain.probing import probe
 
 if TYPE_CHECKING:
+    from jaxwright.advice.diagnose.choosing import Builds
     from jaxwright.advice.diagnose.conclusion import Diagnosis
     from jaxwright.advice.diagnose.examination import Examination
-    from jaxwright.advice.diagnose.goal import Builds
     from jaxwright.advice.diagnose.installed_wheel import FindCuobjdump
 
 

@@ -23,7 +23,8 @@ def one_command(mend: Mend, installed: Installation) -> str | None:
     if mend.uninstall:
         steps.append(_pip(installed, "uninstall", *mend.uninstall))
     if mend.reinstall:
-        steps.append(_pip(installed, "install", "--force-reinstall", "--no-deps", *mend.reinstall, *sources))
+        pins = [package.pin for package in mend.reinstall]
+        steps.append(_pip(installed, "install", "--force-reinstall", "--no-deps", *pins, *sources))
     if mend.install:
         steps.append(_pip(installed, "install", *mend.install, *sources))
     steps += mend.last_steps

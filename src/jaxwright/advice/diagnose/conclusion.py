@@ -1,26 +1,20 @@
 """Puts the findings beside what JAX itself did, and adds their remedies up to one command."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import reduce
-from operator import or_
 from typing import NamedTuple
 
-from packaging.requirements import Requirement
-
-from jaxwright.advice.diagnose import libraries, packages
-from jaxwright.advice.diagnose.command import one_command, python_command
+from jaxwright.advice.diagnose import packages, shadowing
+from jaxwright.advice.diagnose.choosing import Builds, choose_goal
+from jaxwright.advice.diagnose.command import one_command
 from jaxwright.advice.diagnose.examination import Examination
-from jaxwright.advice.diagnose.findings import Finding, Mend, Need
-from jaxwright.advice.diagnose.goal import Builds, Goal, choose_goal, reinstall_all, source_of
+from jaxwright.advice.diagnose.findings import Finding, Mend, Need, needs_of
+from jaxwright.advice.diagnose.goal import Goal, source_of
+from jaxwright.advice.diagnose.startup import Startup, unexplained, with_refusals
 from jaxwright.catalog.accelerator import Cuda
 from jaxwright.errors import Problem
 from jaxwright.toolchain import hardware
 from jaxwright.toolchain.probing import Probed
-
-_REFUSED_LIBRARY = re.compile(r"Unable to load (?:CUDA|cu\w+)|Outdated \w+ installation found")
-_ASK_JAX_WHY = "import jax; jax.devices('gpu')"
 
 
 class Diagnosis(NamedTuple):
@@ -35,63 +29,49 @@ class Diagnosis(NamedTuple):
 
 
 def conclude(examined: Examination, started: Probed, builds: Builds) -> Diagnosis:
-    backend = started.stages.get("computed", {}).get("backend")
-    findings = [_weighed(finding, examined, backend) for finding in examined.findings]
-    findings += _refused_libraries(examined, started, findings)
-    need = reduce(or_, (finding.need for finding in findings), Need.NOTHING)
-    goal = choose_goal(examined, need, builds)
+    startup = Startup.of(started)
+    findings = [_weighed(finding, examined, startup) for finding in examined.findings]
+    findings = with_refusals(findings, examined, startup)
+    goal = choose_goal(examined, needs_of(findings), builds)
 
+    # These depend on what the goal takes away and brings.
     damage = packages.check_files(examined.installed, examined.accelerator, goal.mend.uninstall)
-    findings = _with_damage(findings, [_weighed(finding, examined, backend) for finding in damage])
+    findings += [_weighed(finding, examined, startup) for finding in damage]
     findings += _shadows_to_come(examined, goal)
-    findings += _unexplained(examined, started, findings)
-    if not examined.has_gpu and backend in (None, "cpu"):
+
+    findings += unexplained(findings, examined, startup)
+    if not (examined.has_gpu or startup.works_on_gpu):
         findings.append(_no_gpu())
-    findings.sort(key=lambda finding: not finding.fatal)
 
-    problems = []
-    for finding in findings:
-        own_command = _command(examined, [finding], goal)
-        remedy = own_command or finding.advice or goal.reason
-        problems.append(Problem(finding.subject, finding.cause, remedy, finding.fatal))
-    # Each change to the library path builds on the one before it, so the last stands for all.
-    last_path = Finding("", "", mend=Mend(variables=examined.loader.variables))
-    command = _command(examined, [*findings, _weighed(last_path, examined, backend)], goal)
-    found = examined.found | {"JAX": _what_jax_did(started)}
-    return Diagnosis(found, problems, command, *_ending(findings, goal, command))
+    # In the order found, since each change to the library path builds on the one before it.
+    command = _command(findings, examined, goal)
+    findings.sort(key=_most_specific_first)
+    return Diagnosis(
+        found=examined.found | {"JAX": str(startup)},
+        problems=[_problem(finding, examined, goal) for finding in findings],
+        command=command,
+        summary="\n".join(_summary(findings, goal, command)),
+        remedy=command or "\n".join(_by_hand(findings, goal)),
+    )
 
 
-def _weighed(finding: Finding, examined: Examination, backend: str | None) -> Finding:
+def _weighed(finding: Finding, examined: Examination, startup: Startup) -> Finding:
     """What looks wrong is not worth a change if JAX works, nor is CUDA worth a download with no GPU."""
-    works_on_gpu = backend not in (None, "cpu")
-    if finding.stops_jax:
-        return replace(finding, fatal=finding.fatal and not works_on_gpu)
-    if works_on_gpu:
-        return Finding(finding.subject, finding.cause, advice="None is needed while JAX works.", fatal=False)
-    if not examined.has_gpu:
-        return Finding(finding.subject, finding.cause, advice="None is needed without a GPU.", fatal=False)
-    return finding
+    if finding.affects_cpu:
+        return replace(finding, fatal=finding.fatal and not startup.works_on_gpu)
+    if startup.works_on_gpu:
+        advice = "None is needed while JAX works."
+    elif not examined.has_gpu:
+        advice = "None is needed without a GPU."
+    else:
+        return finding
+    return Finding(finding.subject, finding.cause, advice=advice, fatal=False)
 
 
-def _complaint(started: Probed) -> str:
-    """What JAX logged of a plugin or a backend before it went on without it."""
-    stage = started.stages.get("plugin") or started.stages.get("backend") or {}
-    return str(stage.get("error", ""))
-
-
-def _refused_libraries(examined: Examination, started: Probed, findings: list[Finding]) -> Iterator[Finding]:
-    """JAX holds more of NVIDIA's libraries to a version than are examined here."""
-    if not (examined.has_gpu and examined.cuda) or any(finding.fatal for finding in findings):
-        return
-    refusals = _REFUSED_LIBRARY.findall(f"{_complaint(started)}\n{started.result.stderr}")
-    if refusals and started.stages.get("computed", {}).get("backend") in (None, "cpu"):
-        yield Finding("CUDA", f"JAX says: {'. '.join(dict.fromkeys(refusals))}.", Need.NVIDIA_PACKAGES)
-
-
-def _with_damage(findings: list[Finding], damage: list[Finding]) -> list[Finding]:
-    """A lost file explains why its library does not load, so it comes before that."""
-    general = [finding for finding in findings if finding.need & (Need.NVIDIA_PACKAGES | Need.PTXAS)]
-    return [*(finding for finding in findings if finding not in general), *damage, *general]
+def _most_specific_first(finding: Finding) -> tuple[bool, bool]:
+    """That a library does not load is often only the effect of another finding."""
+    is_general = bool(finding.need & (Need.NVIDIA_PACKAGES | Need.PTXAS))
+    return not finding.fatal, is_general
 
 
 def _shadows_to_come(examined: Examination, goal: Goal) -> Iterator[Finding]:
@@ -99,26 +79,10 @@ def _shadows_to_come(examined: Examination, goal: Goal) -> Iterator[Finding]:
     cuda = goal.wheel and goal.wheel.accelerator
     if not (goal.brings_nvidia_packages and isinstance(cuda, Cuda)):
         return
-    if shadowing := libraries.shadows(examined.loader, libraries.opened_by_other_libraries(cuda)):
-        examined.loader = libraries.out_of_the_shadow(examined.loader, shadowing)
-        yield libraries.shadow_finding(shadowing, examined.loader, "would shadow", fatal=False)
-
-
-def _unexplained(examined: Examination, started: Probed, findings: list[Finding]) -> Iterator[Finding]:
-    """JAX's own complaint, where no finding accounts for it."""
-    fatal = [finding for finding in findings if finding.fatal]
-    stages = started.stages
-    if "imported" not in stages:
-        if not any(finding.stops_jax for finding in fatal):
-            yield Finding("JAX", f"It does not import:\n{started.ending}", mend=reinstall_all(examined))
-    elif fatal:
-        return
-    elif "computed" not in stages:
-        yield Finding("JAX", f"It imports, but cannot compute:\n{started.ending}", mend=reinstall_all(examined))
-    elif stages["computed"]["backend"] == "cpu" and examined.has_gpu:
-        cause = "It falls back to the CPU for a cause that is not known here."
-        ask = Mend(last_steps=(python_command(examined.installed, "-c", _ASK_JAX_WHY),))
-        yield Finding("JAX", f"{cause}\n{_complaint(started)}".strip(), mend=ask)
+    folders = shadowing.shadows(examined.loader, shadowing.opened_by_other_libraries(cuda))
+    if folders:
+        mended = shadowing.out_of_the_shadow(examined.loader, folders)
+        yield shadowing.shadow_finding(folders, mended, "would shadow", fatal=False)
 
 
 def _no_gpu() -> Finding:
@@ -129,47 +93,50 @@ def _no_gpu() -> Finding:
     return Finding("GPU", cause, advice=advice)
 
 
-def _command(examined: Examination, findings: list[Finding], goal: Goal) -> str | None:
+def _problem(finding: Finding, examined: Examination, goal: Goal) -> Problem:
+    remedy = _command([finding], examined, goal) or finding.advice or goal.left_to_do
+    return Problem(finding.subject, finding.cause, remedy, finding.fatal)
+
+
+def _command(findings: list[Finding], examined: Examination, goal: Goal) -> str | None:
     mend = sum((finding.mend for finding in findings), Mend())
-    replaced = {*goal.mend.uninstall, *mend.uninstall}
-    for pin in goal.wheel.pins if goal.wheel else ():
-        if examined.installed.version(pin.project) != pin.version:
-            replaced.add(pin.project)
+
     # What is about to go needs no fresh copy, and may have none.
-    reinstall = {pin: Requirement(pin).name for pin in mend.reinstall if Requirement(pin).name not in replaced}
-    sources = tuple(source_of(examined, name) for name in reinstall.values())
-    mend = replace(mend, reinstall=tuple(reinstall)) + Mend(sources=sources)
-    if any(finding.need for finding in findings):
+    going = {*mend.uninstall, *goal.mend.uninstall}
+    if goal.wheel:
+        installed = examined.installed
+        going |= {pin.project for pin in goal.wheel.pins if installed.version(pin.project) != pin.version}
+    afresh = tuple(package for package in mend.reinstall if package.name not in going)
+    sources = tuple(source_of(examined, package) for package in afresh)
+    mend = replace(mend, reinstall=afresh, sources=sources)
+
+    if needs_of(findings):
         mend = goal.mend + mend
     return one_command(mend, examined.installed)
 
 
-def _what_jax_did(started: Probed) -> str:
-    if "computed" in started.stages:
-        return f"computes on {started.stages['computed']['backend']}"
-    last_line = started.crash or started.result._replace(stdout="").last_words(1)
-    if "imported" in started.stages:
-        return f"imports, but cannot compute: {last_line}"
-    return f"does not import: {last_line}"
+def _by_hand(findings: list[Finding], goal: Goal) -> list[str]:
+    advice = [finding.advice for finding in findings if finding.fatal]
+    return [text for text in (goal.left_to_do, *advice) if text]
 
 
-def _ending(findings: list[Finding], goal: Goal, command: str | None) -> tuple[str, str]:
-    """The summary and the remedy."""
-    fatal = [finding for finding in findings if finding.fatal]
-    verdict = "JAX cannot use a GPU here." if fatal else "JAX works on the GPU."
-    by_hand = [finding.advice for finding in fatal if finding.advice]
-    if goal.reason and not goal.wheel:
-        by_hand.insert(0, goal.reason)
-    if not command:
-        return verdict, "\n".join(by_hand)
-
-    lines = [verdict, *by_hand]
-    if any(finding.subject == "JAX" and finding.mend.last_steps for finding in findings):
-        lines.append("This command makes it say more, for jaxwright explain.")
+def _summary(findings: list[Finding], goal: Goal, command: str | None) -> Iterator[str]:
+    if any(finding.fatal for finding in findings):
+        yield "JAX cannot use a GPU here."
     else:
-        lines.append("This command mends the rest." if by_hand else "This command mends all of the above.")
-    if goal.wheel and goal.reason:
-        lines.append(goal.reason)
+        yield "JAX works on the GPU."
+    if not command:
+        return
+
+    by_hand = _by_hand(findings, goal)
+    yield from by_hand
+    if any(finding.only_asks for finding in findings):
+        yield "This command makes it say more, for jaxwright explain."
+    elif by_hand:
+        yield "This command mends the rest."
+    else:
+        yield "This command mends all of the above."
+    if goal.reason:
+        yield goal.reason
     if any(finding.mend.variables for finding in findings):
-        lines.append("A variable stays changed only in this shell: change it where it is set, too.")
-    return "\n".join(lines), command
+        yield "A variable stays changed only in this shell: change it where it is set, too."

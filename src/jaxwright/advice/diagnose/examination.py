@@ -8,7 +8,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from jaxwright.advice.diagnose import driver, installed_wheel, libraries, loading, packages
+from jaxwright.advice.diagnose import driver, installed_wheel, libraries, loading, packages, shadowing
 from jaxwright.advice.diagnose.findings import Finding, Mend
 from jaxwright.advice.diagnose.installation import COMPANIONS, Installation
 from jaxwright.advice.diagnose.installed_wheel import FindCuobjdump
@@ -84,7 +84,7 @@ def _facts(examined: Examination, loaded: Loaded) -> dict[str, str]:
     shown = ", ".join(f"{each.name} (driver {driver_text(each.driver)})" for each in hardware.gpus())
     found["GPU"] = shown or (gpu and gpu.name) or "nvidia-smi shows none"
     for name, library in loaded.libraries.items():
-        found[name] = str(library.path or "not found")
+        found[name] = str(library)
     if examined.cuda and (version := libraries.cudnn_version(examined.cuda, loaded)):
         found[examined.cuda.libraries(HOST_PLATFORM)["cudnn"]] += f" ({version})"
     if examined.listing.trouble:
@@ -109,7 +109,7 @@ def _check_variables(has_gpu: bool) -> Iterator[Finding]:
             continue
         if WINDOWS:
             cause += f" In PowerShell, use Remove-Item Env:{name}"
-        yield Finding("Environment", cause, mend=Mend(variables={name: None}), stops_jax=asks_for_gpu)
+        yield Finding("Environment", cause, mend=Mend(variables={name: None}), affects_cpu=asks_for_gpu)
 
 
 def _examine_driver(examined: Examination, loaded: Loaded) -> Loaded:
@@ -123,18 +123,24 @@ def _examine_driver(examined: Examination, loaded: Loaded) -> Loaded:
 def _examine_cuda(examined: Examination, cuda: Cuda, loaded: Loaded) -> None:
     """Libraries that fail only for what shadows them are not reported as missing."""
     installed = examined.installed
-    if shadowing := libraries.shadowed_now(cuda, examined.loader, loaded):
-        before = list(libraries.check_cuda(installed, cuda, loaded)) + list(libraries.check_cudnn(cuda, loaded))
-        mended = libraries.out_of_the_shadow(examined.loader, shadowing)
+    if folders := shadowing.shadowed_now(cuda, examined.loader, loaded):
+        faults = [*libraries.check_cuda(installed, cuda, loaded), *libraries.check_cudnn(cuda, loaded)]
+        mended = shadowing.out_of_the_shadow(examined.loader, folders)
         loaded = _reloaded(examined, mended, loaded)
-        examined.findings.append(libraries.shadow_finding(shadowing, mended, "shadows", fatal=bool(before)))
+        examined.findings.append(shadowing.shadow_finding(folders, mended, "shadows", fatal=bool(faults)))
+
+    if overlooked := libraries.overlooked_folders(installed, cuda, loaded):
+        mended = examined.loader.starting_with(overlooked)
+        loaded = _reloaded(examined, mended, loaded)
+        cause = "NVIDIA's pip packages are installed, but this jaxlib does not look in them."
+        examined.findings.append(Finding("CUDA", cause, mend=Mend(variables=mended.variables)))
 
     examined.loaded_cudnn = libraries.cudnn_version(cuda, loaded)
     ptxas = libraries.find_ptxas(installed, cuda, loaded)
     examined.found["ptxas"] = str(ptxas or "not found")
     examined.findings += libraries.check_cuda(installed, cuda, loaded)
     examined.findings += libraries.check_cudnn(cuda, loaded)
-    examined.findings += libraries.check_ptxas(installed, ptxas, examined.machine.driver)
+    examined.findings += libraries.check_ptxas(installed, cuda, ptxas, examined.machine.driver)
 
 
 def _reloaded(examined: Examination, mended: Loader, loaded: Loaded) -> Loaded:

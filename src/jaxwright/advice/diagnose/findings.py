@@ -1,9 +1,13 @@
 """A fault that was found, and the changes that mend it. Changes add up, so that one command can make them all."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Flag, auto
+from functools import reduce
+from operator import or_
 from typing import TypeVar
+
+from jaxwright.advice.diagnose.installation import Package
 
 _Item = TypeVar("_Item")
 
@@ -29,8 +33,8 @@ class Mend:
     # The command that adopts or builds a wheel.
     first_steps: tuple[str, ...] = ()
     uninstall: tuple[str, ...] = ()
-    # Exact pins, which an installer would otherwise take for satisfied.
-    reinstall: tuple[str, ...] = ()
+    # In the versions that they have.
+    reinstall: tuple[Package, ...] = ()
     install: tuple[str, ...] = ()
     # For each place beside the package index, the installer's flags that name it.
     sources: tuple[tuple[str, ...], ...] = ()
@@ -58,8 +62,14 @@ class Finding:
     # What to do, in words, where no command should do it unasked.
     advice: str = ""
     fatal: bool = True
-    # It can stop JAX on the CPU too, and so matters with no GPU.
-    stops_jax: bool = False
+    # It is not about the GPU alone, so it is mended where there is none, and may explain a failed import.
+    affects_cpu: bool = False
+    # Its command mends nothing, but makes JAX say more.
+    only_asks: bool = False
+
+
+def needs_of(findings: Iterable[Finding]) -> Need:
+    return reduce(or_, (finding.need for finding in findings), Need.NOTHING)
 
 
 def _each_once(items: tuple[_Item, ...]) -> tuple[_Item, ...]:

@@ -1,31 +1,23 @@
-"""The JAX that an environment is to end with, chosen once for all findings and by compat's rules.
+"""The changes that take an environment to a given wheel."""
 
-The user's code and packages were written for the installed release, so that stays wherever it can.
-"""
-
-from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
 
-from jaxwright.advice.answer import answer
-from jaxwright.advice.diagnose import dependents, packages
+from jaxwright.advice.diagnose import dependents
 from jaxwright.advice.diagnose.command import installer
-from jaxwright.advice.diagnose.driver import new_driver
 from jaxwright.advice.diagnose.examination import Examination
 from jaxwright.advice.diagnose.findings import Mend, Need
-from jaxwright.advice.diagnose.installation import COMPANIONS, Installation, same_line
+from jaxwright.advice.diagnose.installation import COMPANIONS, Installation, Package, same_line
+from jaxwright.advice.diagnose.libraries import nvidia_needs
 from jaxwright.advice.diagnose.listing import entry_of
 from jaxwright.catalog import commands, install, published
-from jaxwright.catalog.accelerator import CPU, Cuda, of_project
+from jaxwright.catalog.accelerator import CPU, Cuda, Rocm, of_project
 from jaxwright.catalog.candidate import Candidate, Source
-from jaxwright.catalog.choosing import serves
-from jaxwright.catalog.fit import Fit
-from jaxwright.catalog.machine import JaxPin, Machine, Project, exactly
+from jaxwright.catalog.machine import JaxPin, Project
 from jaxwright.catalog.shell import command_line
 from jaxwright.settings import HOST_PLATFORM
 
-Builds = Callable[[Machine], Iterable[Candidate]]
 # NVIDIA's packages whose files have the same names for every CUDA line.
 _SHARING_FILES = ("cudnn", "nccl", "nvshmem")
 
@@ -35,129 +27,33 @@ class Goal:
     mend: Mend = field(default_factory=Mend)
     # None if nothing fits.
     wheel: Candidate | None = None
-    # For a wheel that is not the installed one, why it was chosen. If there is none, what would help.
+    # For a wheel that is not the installed one, what it is.
     reason: str = ""
+    # What no command here can do, in words.
+    left_to_do: str = ""
     brings_nvidia_packages: bool = False
 
 
-def choose_goal(examined: Examination, need: Need, builds: Builds) -> Goal:
-    if not need:
-        return Goal()
-    if examined.wheel and Need.ANOTHER_WHEEL not in need and (kept := _to_keep(examined, examined.wheel)):
-        return _keep(examined, kept, need)
-
-    machine = examined.machine
-    if wheel := _of_wanted_release(examined, machine):
-        return _change(examined, wheel, need)
-    # A newer driver is a smaller change than an older JAX.
-    if machine.driver and (wheel := _of_wanted_release(examined, replace(machine, driver=None))):
-        goal = _change(examined, wheel, need)
-        reason = "It ends by getting a newer driver. To keep this one, see what jaxwright compat offers for it."
-        return replace(goal, mend=goal.mend + new_driver(), reason=reason)
-    if wheel := _of_nearest_release(examined):
-        return _change(examined, wheel, need)
-
-    wanted = replace(machine, releases=exactly(next(iter(_wanted_releases(examined.installed)), None)))
-    choice = answer(wanted, examined.listing.available, builds(wanted))
-    if choice.best:
-        return _change(examined, choice.best.candidate, need)
-    return _nothing_fits(choice.changes)
-
-
-def _to_keep(examined: Examination, wheel: Candidate) -> Candidate | None:
-    """The installed wheels, if the rest can be fitted to them."""
-    installed = examined.installed
-    jaxlib = installed.jaxlib
-    assert jaxlib
-    is_hard_to_replace = installed.jaxlib_accelerator != CPU or jaxlib.version.local
-    if installed.jax and not installed.jax_takes_jaxlib and not is_hard_to_replace:
-        return None
-    if not packages.plugin_fault(installed, examined.accelerator):
-        return wheel
-    if examined.has_gpu:
-        return None
-    # With no GPU, a broken plugin is not worth a download.
-    return replace(wheel, accelerator=CPU, pins=wheel.pins[:1], release=jaxlib.release)
-
-
-def _keep(examined: Examination, wheel: Candidate, need: Need) -> Goal:
+def keeping(examined: Examination, wheel: Candidate, need: Need) -> Goal:
+    """`wheel` is the installed one."""
     installed, cuda = examined.installed, examined.cuda
-    last_steps: tuple[str, ...] = ()
-    brings = Need.NVIDIA_PACKAGES in need and wheel.finds_pip_libraries
-    if cuda and need & (Need.NVIDIA_PACKAGES | Need.PTXAS):
+    wants_libraries = Need.NVIDIA_PACKAGES in need
+    if cuda and wants_libraries:
         wheel = replace(wheel, accelerator=cuda)
-    if cuda and Need.NVIDIA_PACKAGES in need and not brings:
-        # An active conda environment is where such a wheel finds its libraries.
-        libraries = install.conda_libraries(cuda, wheel.release, HOST_PLATFORM)
-        last_steps = (command_line(["conda", "install", "-c", "conda-forge", *libraries], HOST_PLATFORM),)
-
-    requirements = _requirements(installed, wheel, with_libraries=brings)
-    if cuda and Need.PTXAS in need and not brings:
+    requirements = _requirements(installed, wheel, wants_libraries)
+    if cuda and Need.PTXAS in need and not (wants_libraries and wheel.finds_pip_libraries):
         requirements += _ptxas_packages(installed, cuda, wheel.release)
-    mend = Mend(uninstall=_leaving(installed, wheel), install=tuple(requirements), last_steps=last_steps)
-    return Goal(mend, wheel, brings_nvidia_packages=brings)
+    # winjax itself requires NVIDIA's packages, and its plugin's extra does not.
+    if wants_libraries and "winjax" in installed.packages:
+        requirements.append(installed.packages["winjax"].pin)
+
+    goal = Goal(Mend(uninstall=_leaving(installed, wheel), install=tuple(requirements)), wheel)
+    if wants_libraries:
+        return _with_libraries(goal, installed)
+    return goal
 
 
-def _ptxas_packages(installed: Installation, cuda: Cuda, release: Version) -> list[str]:
-    named = [str(need) for part in installed.parts_for(cuda) for need in part.nvidia_needs]
-    libraries = named or install.nvidia_libraries(cuda, release, HOST_PLATFORM)
-    return [library for library in libraries if "nvcc" in library or "nvvm" in library]
-
-
-def _wanted_releases(installed: Installation) -> list[Version]:
-    """Best first. Where jax and jaxlib are at odds, jax is the one that the user's code calls."""
-    releases = [package.release for package in (installed.jax, installed.jaxlib) if package]
-    if installed.jax_takes_jaxlib:
-        releases.reverse()
-    if packages.BROKEN_JAX in releases and dependents.accept(installed, packages.MENDED_JAX):
-        releases = [packages.MENDED_JAX]
-    return sorted(dict.fromkeys(releases), key=lambda release: not dependents.accept(installed, release))
-
-
-def _of_wanted_release(examined: Examination, machine: Machine) -> Candidate | None:
-    """With no JAX installed, any release is wanted."""
-    wanted: list[Version | None] = [*_wanted_releases(examined.installed)]
-    for release in wanted or [None]:
-        for each in _usual_line_first(examined, replace(machine, releases=exactly(release))):
-            if best := answer(each, examined.listing.available).best:
-                return best.candidate
-    return None
-
-
-def _of_nearest_release(examined: Examination) -> Candidate | None:
-    """The next later one, or else an earlier one of its series. Any older would not run the user's code."""
-    installed = examined.installed
-    wanted = next(iter(_wanted_releases(installed)), None)
-    if not wanted:
-        return None
-    known = {*published.releases(), *(Version(entry.name.version.base_version) for entry in examined.listing.available)}
-    known.discard(packages.BROKEN_JAX)
-    later = sorted(release for release in known if release > wanted)
-    earlier = sorted((each for each in known if each < wanted and each.minor == wanted.minor), reverse=True)
-    order = [*later, *earlier]
-
-    fitting = answer(examined.machine, examined.listing.available).fitting
-    serving = [fit for fit in fitting if fit.candidate.release in order and serves(fit.candidate, examined.machine)]
-
-    def distance(fit: Fit) -> tuple[bool, bool, int]:
-        release = fit.candidate.release
-        return not dependents.accept(installed, release), bool(fit.doubts), order.index(release)
-
-    return min(serving, key=distance).candidate if serving else None
-
-
-def _usual_line_first(examined: Examination, machine: Machine) -> Iterator[Machine]:
-    """The CUDA line that is installed already spares a download, and a clash with whatever else uses it."""
-    installed = examined.installed
-    lines = [line for line in (13, 12, 11) if f"nvidia-cudnn-cu{line}" in installed.packages]
-    if examined.cuda and examined.cuda.line:
-        lines.insert(0, examined.cuda.line)
-    if machine.wanted_kind == "cuda":
-        yield from (replace(machine, cuda=Version(str(line))) for line in dict.fromkeys(lines))
-    yield machine
-
-
-def _change(examined: Examination, wheel: Candidate, need: Need) -> Goal:
+def changing_to(examined: Examination, wheel: Candidate, need: Need) -> Goal:
     installed = examined.installed
     cuda = wheel.accelerator
     brings = examined.has_gpu and isinstance(cuda, Cuda) and not _system_cuda_serves(examined, cuda, need)
@@ -172,7 +68,7 @@ def _change(examined: Examination, wheel: Candidate, need: Need) -> Goal:
         if package.version.local:
             requirements.append(f"{pin.project}==={pin.version}")
         elif entry_of(package, examined.listing) and wheel.source is not Source.INDEX:
-            reinstall.append(package.pin)
+            reinstall.append(package)
 
     source = commands.source_arguments(wheel, examined.listing.address, installer(installed))
     mend = Mend(
@@ -182,8 +78,34 @@ def _change(examined: Examination, wheel: Candidate, need: Need) -> Goal:
         install=tuple(requirements),
         sources=(tuple(source),),
     )
-    reason = " ".join([f"It installs {wheel.name} ({wheel.status}).", *commands.caveats(wheel)])
-    return Goal(mend, wheel, reason, brings and wheel.finds_pip_libraries)
+    goal = Goal(mend, wheel, reason=f"It installs {wheel.name} ({wheel.status}).")
+    if isinstance(cuda, Rocm):
+        return replace(goal, left_to_do=" ".join(commands.caveats(wheel)))
+    if brings:
+        return _with_libraries(goal, installed)
+    return goal
+
+
+def _with_libraries(goal: Goal, installed: Installation) -> Goal:
+    """Those of a wheel that cannot find NVIDIA's pip packages must come from elsewhere."""
+    wheel = goal.wheel
+    assert wheel and isinstance(wheel.accelerator, Cuda)
+    if wheel.finds_pip_libraries:
+        return replace(goal, brings_nvidia_packages=True)
+    libraries = install.conda_libraries(wheel.accelerator, wheel.release, HOST_PLATFORM)
+    if libraries and (installed.prefix / "conda-meta").is_dir():
+        words = ["conda", "install", "--prefix", str(installed.prefix), "-c", "conda-forge", *libraries]
+        return replace(goal, mend=goal.mend + Mend(last_steps=(command_line(words, HOST_PLATFORM),)))
+    left = f"{wheel.name} cannot find NVIDIA's pip packages. Install {wheel.accelerator} where the system finds them"
+    if HOST_PLATFORM == "windows":
+        left += ", or install the copy that jaxwright adopt makes of its wheel"
+    return replace(goal, left_to_do=f"{left}.")
+
+
+def _ptxas_packages(installed: Installation, cuda: Cuda, release: Version) -> list[str]:
+    named = list(map(str, nvidia_needs(installed, cuda)))
+    libraries = named or install.nvidia_libraries(cuda, release, HOST_PLATFORM)
+    return [library for library in libraries if "nvcc" in library or "nvvm" in library]
 
 
 def _is_unwanted(examined: Examination, project: str) -> bool:
@@ -231,28 +153,19 @@ def _leaving(installed: Installation, wheel: Candidate) -> tuple[str, ...]:
     return (*leaving, *sorted(unneeded))
 
 
-def _nothing_fits(changes: tuple[Fit, ...]) -> Goal:
-    ways = [fit.change for fit in changes]
-    reason = "No wheel of this JAX suits this machine and Python."
-    if ways:
-        reason += f" One would if you {', or '.join(ways)}."
-    return Goal(reason=f"{reason} jaxwright compat gives the commands.")
-
-
 def reinstall_all(examined: Examination) -> Mend:
     """The same versions afresh. A wheel with a local tag is left alone unless it is known where to get it."""
     installed = examined.installed
     names = ["jax", "jaxlib", *COMPANIONS, *(part.name for part in installed.plugin_parts)]
     present = [installed.packages[name] for name in names if name in installed.packages]
-    offered = [package for package in present if not package.version.local or source_of(examined, package.name)]
-    return Mend(reinstall=tuple(package.pin for package in offered))
+    offered = [package for package in present if not package.version.local or source_of(examined, package)]
+    return Mend(reinstall=tuple(offered))
 
 
-def source_of(examined: Examination, name: str) -> tuple[str, ...]:
+def source_of(examined: Examination, package: Package) -> tuple[str, ...]:
     """The installer's flags for the place that an installed package can be had from again."""
-    package = examined.installed.packages[name]
     if entry_of(package, examined.listing):
         return tuple(commands.index_arguments(examined.listing.address, installer(examined.installed)))
-    if name == "jaxlib" and examined.wheel and examined.wheel.page:
+    if package.name == "jaxlib" and examined.wheel and examined.wheel.page:
         return "-f", examined.wheel.page
     return ()

@@ -98,6 +98,7 @@ class Installation:
     # Where it imports from, and where pip installs.
     path: list[Path]
     site: Path
+    prefix: Path
     # By canonical name.
     packages: dict[str, Package]
 
@@ -110,7 +111,8 @@ class Installation:
         python = Version(facts["version"])
         minor = Version(f"{python.major}.{python.minor}")
         path = [Path(folder) for folder in facts["path"]]
-        return cls(executable, minor, path, Path(facts["site"]), _read_packages(facts["path"], python))
+        packages = _read_packages(facts["path"], python)
+        return cls(executable, minor, path, Path(facts["site"]), Path(facts["prefix"]), packages)
 
     def version(self, name: str) -> Version | None:
         package = self.packages.get(name)
@@ -164,7 +166,9 @@ class Installation:
         if self.jaxlib.inputs:
             return self.jaxlib.inputs.accelerator
         tagged = accelerators.of_tag(self.jaxlib.version.local or _tag_of_origin(self.jaxlib))
-        return tagged if isinstance(tagged, Cuda) else Cuda()
+        if isinstance(tagged, Cuda):
+            return tagged
+        return Cuda()
 
     def binaries(self, pattern: str) -> list[Path]:
         return [path for path in self.find(pattern) if path.suffix in _BINARY_SUFFIXES]

@@ -61,7 +61,7 @@ def obstacles(wheel: Candidate, machine: Machine) -> tuple[Obstacle, ...]:
 def check_fit(wheel: Candidate, machine: Machine) -> Iterator[Finding]:
     for obstacle in obstacles(wheel, machine):
         if obstacle.subject is Subject.PROCESSOR:
-            yield Finding("Processor", obstacle.why, Need.ANOTHER_WHEEL, stops_jax=True)
+            yield Finding("Processor", obstacle.why, Need.ANOTHER_WHEEL, affects_cpu=True)
         elif obstacle.subject is Subject.DRIVER:
             assert machine.driver
             yield Finding("Driver", f"{driver_text(machine.driver)} is too old: {obstacle.why}", Need.ANOTHER_WHEEL)
@@ -82,8 +82,8 @@ def _describe(
     find_cuobjdump: FindCuobjdump,
 ) -> Candidate:
     parts = installed.parts_for(accelerator)
-    # A plugin's name sorts after its pjrt's.
-    main = parts[-1] if parts else jaxlib
+    # The plugin, whose name sorts after its pjrt's, or else jaxlib.
+    main = [jaxlib, *parts][-1]
     known = _known_wheel(main, accelerator, machine, listing)
 
     code = None

@@ -90,6 +90,6 @@ def check_listing(packages: list[Package], listing: Listing) -> Iterator[Finding
         cause = f"The installed {entry.file_name} was {' and '.join(fates)}."
         if successor:
             # Both have one version, so an installer would find nothing to do.
-            yield Finding("Index", cause, mend=Mend(reinstall=(package.pin,)), fatal=False, stops_jax=True)
+            yield Finding("Index", cause, mend=Mend(reinstall=(package,)), fatal=False, affects_cpu=True)
         else:
-            yield Finding("Index", cause, Need.ANOTHER_WHEEL, fatal=False, stops_jax=True)
+            yield Finding("Index", cause, Need.ANOTHER_WHEEL, fatal=False, affects_cpu=True)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from packaging.version import Version
 
@@ -30,6 +30,13 @@ class Library(NamedTuple):
     path: Path | None = None
     # What cuInit returned, for the driver, and cudnnGetVersion, for cuDNN.
     answer: int | None = None
+    # The loader's words, for one that is there and yet does not load.
+    error: str = ""
+
+    def __str__(self) -> str:
+        if self.error:
+            return f"does not load: {self.error}"
+        return str(self.path or "not found")
 
 
 class Loaded(NamedTuple):
@@ -58,10 +65,7 @@ class Loader:
 
         first = json.dumps(list(map(str, folders)))
         stages = probe(self.installed.executable, "libraries", first, *names, env=environment).stages
-        libraries = dict.fromkeys(names, Library())
-        for name in names:
-            if "path" in stages.get(name, {}):
-                libraries[name] = Library(Path(stages[name]["path"]), stages[name].get("answer"))
+        libraries = {name: _library(name, stages.get(name, {})) for name in names}
         return Loaded(libraries, stages.get("ptxas", {}).get("path"))
 
     def without(self, folders: list[str]) -> "Loader":
@@ -88,6 +92,16 @@ class Loader:
         taken_off = {Path(folder) for folder in users_library_path() if folder not in self.library_path}
         folders = [folder for binary in binaries for folder in search_path(binary)]
         return [folder for folder in dict.fromkeys(folders) if folder not in taken_off and folder.is_dir()]
+
+
+def _library(name: str, stage: dict[str, Any]) -> Library:
+    if "path" in stage:
+        return Library(Path(stage["path"]), stage.get("answer"))
+    error = stage.get("error", "")
+    # Windows has the same words for a library that is absent and for one whose dependency is.
+    if WINDOWS or error.startswith(f"{name}: "):
+        return Library()
+    return Library(error=error)
 
 
 def users_library_path() -> tuple[str, ...]:

@@ -23,19 +23,19 @@ def check_versions(installed: Installation) -> Iterator[Finding]:
     jax, jaxlib = installed.jax, installed.jaxlib
     if not jaxlib:
         cause = "It is not installed in this Python. Is this the one that you run JAX with?"
-        yield Finding("jaxlib", cause, Need.ANOTHER_WHEEL, stops_jax=True)
+        yield Finding("jaxlib", cause, Need.ANOTHER_WHEEL, affects_cpu=True)
         return
     if jax and jax.release == BROKEN_JAX and _nvcc_is_a_namespace(installed):
         cause = f"{jax} stops on import with a TypeError: NVIDIA's cuda_nvcc package no longer has a __file__."
         if dependents.accept(installed, MENDED_JAX):
-            yield Finding("jax", f"{cause} {MENDED_JAX} mends it.", Need.ANOTHER_WHEEL, stops_jax=True)
+            yield Finding("jax", f"{cause} {MENDED_JAX} mends it.", Need.ANOTHER_WHEEL, affects_cpu=True)
         else:
             older_nvcc = Mend(install=tuple(install.cuda_bounds(BROKEN_JAX, line=12)))
-            yield Finding("jax", f"{cause} Another package holds jax back.", mend=older_nvcc, stops_jax=True)
+            yield Finding("jax", f"{cause} Another package holds jax back.", mend=older_nvcc, affects_cpu=True)
 
     causes = [*_jax_against_jaxlib(installed, jaxlib), *_companions(installed, jaxlib)]
     if causes:
-        yield Finding("Packages", "\n".join(dict.fromkeys(causes)), Need.MATCHING_VERSIONS, stops_jax=True)
+        yield Finding("Packages", "\n".join(dict.fromkeys(causes)), Need.MATCHING_VERSIONS, affects_cpu=True)
 
 
 def _nvcc_is_a_namespace(installed: Installation) -> bool:
@@ -72,9 +72,9 @@ def check_plugins(installed: Installation, used: Accelerator) -> Iterator[Findin
     unused = [part for part in installed.plugin_parts if part not in installed.parts_for(used)]
     if unused:
         cause = f"{_listed(unused)} must go: JAX takes one build for a GPU, and this environment has one for {used}."
-        yield Finding("Plugin", cause, Need.MATCHING_VERSIONS, stops_jax=True)
+        yield Finding("Plugin", cause, Need.MATCHING_VERSIONS, affects_cpu=True)
     if fault := plugin_fault(installed, used):
-        yield Finding("Plugin", fault, Need.MATCHING_VERSIONS, stops_jax=True)
+        yield Finding("Plugin", fault, Need.MATCHING_VERSIONS, affects_cpu=True)
 
 
 def plugin_fault(installed: Installation, used: Accelerator) -> str | None:
@@ -87,7 +87,7 @@ def plugin_fault(installed: Installation, used: Accelerator) -> str | None:
         return f"The plugin is from another release than jaxlib {jaxlib.release}: {_listed(stale)}."
     if len(parts) == 1:
         return f"{parts[0]} is half of a plugin, which takes both the -plugin and the -pjrt package."
-    if len({part.version for part in parts}) > 1:
+    if len({part.version.local for part in parts}) > 1:
         return f"The plugin's halves are of two builds: {_listed(parts)}."
     return None
 
@@ -104,10 +104,10 @@ def check_files(installed: Installation, used: Accelerator, leaving: tuple[str, 
         if package.name in leaving:
             continue
         sharing = [name for name, files in libraries.items() if name != package.name and sizes.keys() & files.keys()]
-        reinstall = Mend(reinstall=(package.pin,))
+        reinstall = Mend(reinstall=(package,))
         if missing := [file.name for file, size in sizes.items() if _is_missing(file, size)]:
             yield Finding(
-                "Files", f"{package} has lost {', '.join(missing)}.", mend=reinstall, stops_jax=package in own
+                "Files", f"{package} has lost {', '.join(missing)}.", mend=reinstall, affects_cpu=package in own
             )
         elif sharing and (set(sharing) & set(leaving) or any(file.stat().st_size != sizes[file] for file in sizes)):
             cause = f"{package} has its files in the same place as {', '.join(sharing)}, which is for another CUDA."
@@ -122,7 +122,9 @@ def _nvidia_packages_for(installed: Installation, used: Accelerator) -> Iterator
     """Most of CUDA 13's have no suffix."""
     for package in installed.nvidia_packages:
         suffix = re.search(r"-cu(\d+)$", package.name)
-        line = int(suffix[1]) if suffix else 13
+        line = 13
+        if suffix:
+            line = int(suffix[1])
         if isinstance(used, Cuda) and used.line == line:
             yield package
 

@@ -12,5 +12,6 @@ if __name__ == "__main__":
         "version": "{}.{}.{}".format(*sys.version_info),
         "path": [folder for folder in sys.path if Path(folder).resolve() != here],
         "site": sysconfig.get_path("platlib"),
+        "prefix": sys.prefix,
     }
     print("jaxwright:" + json.dumps(facts))
