@@ -25,6 +25,11 @@ def bounds(release: Version) -> tuple[str, ...]:
     return tuple(entry["requires"] for entry in _entries("bound", release))
 
 
+def installable_jax(release: Version) -> Version:
+    """The jax to install beside a release: its own, unless no installer takes that."""
+    return Version(facts("install")["jax-instead"].get(str(release), str(release)))
+
+
 def cuda_bounds(release: Version, line: int) -> list[str]:
     """For the libraries that one of upstream's extras brings."""
     return [entry["requires"].format(line=line) for entry in _entries("cuda-bound", release)]

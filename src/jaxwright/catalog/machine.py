@@ -14,6 +14,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from jaxwright.catalog.gpus import AmdGpu, GpuModel
+from jaxwright.catalog.install import installable_jax
 
 ARM = "linux-arm"
 PLATFORM_NAMES = {"windows": "Windows", "linux": "Linux", ARM: "Linux on Arm"}
@@ -60,8 +61,8 @@ class Project:
 
     def jax_for(self, release: Version) -> Version:
         if self.jax_pin and self.jax_pin.jaxlib == release:
-            return self.jax_pin.jax
-        return release
+            return installable_jax(self.jax_pin.jax)
+        return installable_jax(release)
 
 
 NO_PROJECT = Project()
