@@ -103,6 +103,7 @@ def browser():
 
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+        quiet.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
 
 
@@ -432,22 +433,23 @@ def test_the_copied_command_installs_from_wherever_the_page_is(new_page, jaxwrig
 @pytest.mark.parametrize(
     ("address", "windows", "linux"),
     [
-        ("https://wheels.test/jax/", ["https://wheels.test/jax/simple/"], None),
-        ("http://lab.test:8080/index.html?x=1", ["http://lab.test:8080/simple/", "--trusted-host", "lab.test:8080"], None),
-        ("file://server/share/my wheels/index.html", ["file://server/share/my%20wheels/simple/"], None),
-        ("file:///D:/wheels/index.html", ["file:///D:/wheels/simple/"], ["file:///mnt/d/wheels/simple/"]),
+        ("https://HOST/jax/", "https://HOST/jax/simple/", None),
+        ("http://me:secret@HOST/index.html?key=1", "http://HOST/simple/ --trusted-host HOST", None),
+        ("file://127.0.0.1/share/my wheels/index.html", "file://127.0.0.1/share/my%20wheels/simple/", None),
+        ("file:///D:/wheels/index.html", "file:///D:/wheels/simple/", "file:///mnt/d/wheels/simple/"),
     ],
 )
 def test_the_commands_name_the_address_that_the_page_was_opened_at(browser, varied, address, windows, linux):
     """The browser is handed the page, and connects to nothing."""
+    host = varied[1].split("/")[2]
     page = browser.new_page(offline=True)
     page.route("**/*", lambda route: route.fulfill(path=varied[0] / "index.html"))
-    page.goto(f"{address}#platform=any")
+    page.goto(address.replace("HOST", host))
     page.wait_for_selector("main")
     shown = shown_for(page, {"platform": "windows"}, {"platform": "linux"})
     page.close()
     for each, expected in zip(shown, [windows, linux or windows], strict=True):
-        assert shlex.split(each["command"].partition("--extra-index-url")[2]) == expected
+        assert shlex.split(each["command"].partition("--extra-index-url")[2]) == expected.replace("HOST", host).split()
 
 
 @in_chromium
