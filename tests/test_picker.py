@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import sys
+from dataclasses import replace
 from urllib.parse import urlencode
 
 import pytest
@@ -15,6 +16,7 @@ from jaxwright.advice.compat import Question, machine_of
 from jaxwright.catalog import commands, gpus
 from jaxwright.catalog.candidate import Source
 from jaxwright.catalog.choosing import choose
+from jaxwright.catalog.machine import ARM
 from jaxwright.index import candidates, pages, view
 from tests.support.commands import Jaxwright, new_environment, run
 from tests.support.entries import LINUX, entry, many, write_index, write_pages
@@ -143,22 +145,18 @@ def page(new_page, varied):
     return new_page(f"{varied[1]}/#platform=windows")
 
 
-_SHOWN = """async (selections) => {
+_SHOWN = """(selections) => {
     const texts = (selector) => [...document.querySelectorAll(selector)].map((found) => found.textContent);
+    const wheels = (selector) => [...document.querySelectorAll(selector)].map((summary) => summary.title);
     const shown = [];
     for (const selection of selections) {
-        location.hash = "";
-        await new Promise((done) => addEventListener("hashchange", done, { once: true }));
-        location.hash = selection;
-        await new Promise((done) => addEventListener("hashchange", done, { once: true }));
+        history.replaceState(null, "", `#${selection}`);
+        dispatchEvent(new Event("hashchange"));
         document.querySelector("#others > button").click();
-        for (const row of document.querySelectorAll("main :is(#others, #changes) details")) {
-            row.dispatchEvent(new Event("toggle"));
-        }
         shown.push({
-            verdict: texts("#verdict")[0], best: texts("#best h3")[0] ?? null, others: texts("#others h3"),
+            verdict: texts("#verdict")[0], best: texts("#best h3")[0] ?? null, others: wheels("#others summary"),
             command: texts("#best pre")[0], cautions: texts("#best .cautions p"), reasons: texts("#reasons p"),
-            changes: texts("#changes summary b"), changed: texts("#changes h3"), gpu: texts("#gpu-note")[0],
+            changes: texts("#changes summary b"), changed: wheels("#changes summary"), gpu: texts("#gpu-note")[0],
         });
     }
     return shown;
@@ -176,7 +174,11 @@ def best(page):
 def machine_for(selection):
     flags = {name.replace("processor", "cpu_features"): value for name, value in selection.items()}
     del flags["installer"]
-    return machine_of(Question(**flags | {"gpu": flags["gpu"] or "none"}), reporter=None)
+    machine = machine_of(Question(**flags | {"gpu": flags["gpu"] or "none"}), reporter=None)
+    # compat always has a system: the one that it runs on.
+    if selection["platform"] == "any" and machine.platform != ARM:
+        return replace(machine, platform=None)
+    return machine
 
 
 def words(command):
@@ -196,7 +198,7 @@ def test_it_recommends_what_compat_does_over_a_grid_of_machines(page, varied):
         assert shown["best"] == (choice.best and choice.best.candidate.name), selection
 
         # compat may go on to upstream, but where it stays in the index it takes the same wheel.
-        among_all = answer(machine, VARIED).best
+        among_all = choice.best and answer(machine, VARIED).best
         if among_all and among_all.candidate.source is Source.INDEX:
             assert shown["best"] == among_all.candidate.name, selection
 

@@ -61,6 +61,7 @@ function showCommand(card) {
 function rowFor(fit, machine, title, isOpen = false) {
   const about = [...headline(fit.wheel), ...(fit.doubts.length ? ["fit not known"] : [])].join(" · ");
   const row = element("details", element("summary", element("b", title), " ", element("small", about)));
+  row.firstChild.title = cards.name[fit.wheel];
   const fill = () => row.children.length === 1 && row.append(cardFor(fit, machine));
   row.addEventListener("toggle", fill);
   row.open = isOpen;
