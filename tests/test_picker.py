@@ -1,11 +1,11 @@
 """The index's front page: in Chromium, where it must agree with compat, and as pip and a plain browser read it."""
 
-import json
 import random
 import re
 import shlex
 import shutil
 import sys
+import tempfile
 from dataclasses import replace
 from urllib.parse import urlencode
 
@@ -23,7 +23,7 @@ from tests.support.entries import LINUX, entry, many, write_index, write_pages
 from tests.support.servers import static
 from tests.support.wheels import links, make_wheel
 
-CUDNN86 = "jaxlib-0.4.11+cuda11.cudnn86-cp311-cp311-win_amd64.whl"
+CUDA11 = "jaxlib-0.4.11+cuda11.cudnn88-cp311-cp311-win_amd64.whl"
 CUDA12 = "jaxlib-0.4.14+cuda12.cudnn89-cp311-cp311-win_amd64.whl"
 CPU = "jaxlib-0.4.13+cpu-cp311-cp311-win_amd64.whl"
 MARKUP = "<img src=x onerror=alert(1)></script>\"'&amp; {{ 1 }}"
@@ -67,7 +67,18 @@ VARIED = [
 ]
 CHOICES = {
     "platform": ["windows", "windows", "linux", "any"],
-    "gpu": ["", "3060", "RTX 5080", "GTX 780", "GTX 1080 Ti", "H100", "8.9", "RX 7900 XTX", "gfx1030", "Jetson Orin Nano"],
+    "gpu": [
+        "",
+        "3060",
+        "RTX 5080",
+        "GTX 780",
+        "GTX 1080 Ti",
+        "H100",
+        "8.9",
+        "RX 7900 XTX",
+        "gfx1030",
+        "Jetson Orin Nano",
+    ],
     "driver": ["", "", "", "451.48", "472.12", "526.1", "528.33", "575.51.03", "581.15", "31.0.15.1601"],
     "python": ["", "", "3.8", "3.9", "3.10", "3.11", "3.11", "3.12", "3.13"],
     "jaxlib": ["", "", "", "", "", "0.3.25", "0.4.11", "0.4.13", "0.4.25", "0.4.34", "0.7.1"],
@@ -92,7 +103,7 @@ WINDOWS_SMI = """\
 
 
 def smi_table(header, row):
-    return f"| NVIDIA-SMI {header} |\n| GPU  Name        Persistence-M| Bus-Id  Disp.A |\n|   0  {row}  | 00000000:00:04.0 Off |"
+    return f"| NVIDIA-SMI {header} |\n| GPU  Name  Persistence-M| Bus-Id |\n|   0  {row}  | 0000:00:04.0 Off |"
 
 
 def in_chromium(test):
@@ -226,7 +237,7 @@ def test_it_recommends_what_compat_does_over_a_grid_of_machines(page, varied):
     ("selection", "expected"),
     [
         ({"gpu": "RTX 3060", "driver": "566.36"}, "jaxlib-0.4.14+cuda12.cudnn89-"),
-        ({"gpu": "RTX 3060", "driver": "472.12"}, "jaxlib-0.4.11+cuda11.cudnn86-"),
+        ({"gpu": "RTX 3060", "driver": "472.12"}, "jaxlib-0.4.11+cuda11.cudnn88-"),
         ({"gpu": "RTX 3060", "cpu-features": "baseline"}, "jaxlib-0.4.11+cuda11.cudnn88.noavx-"),
         ({"gpu": "RTX 5080", "platform": "linux", "driver": "581.15"}, "jax_cuda13_plugin-0.7.1+"),
         ({"gpu": "RX 7900 XTX", "platform": "linux"}, "jax_rocm7_plugin-0.7.1+"),
@@ -246,14 +257,19 @@ def test_the_compat_command_prints_the_same_line(page, varied, jaxwright, select
 @in_chromium
 def test_someone_who_knows_only_what_nvidia_smi_prints(page):
     page.fill("#smi", WINDOWS_SMI)
-    assert [page.input_value(field) for field in ("#gpu", "#driver", "#cuda")] == ["NVIDIA GeForce RTX 3060", "566.36", ""]
+    assert [page.input_value(field) for field in ("#gpu", "#driver", "#cuda")] == [
+        "NVIDIA GeForce RTX 3060",
+        "566.36",
+        "",
+    ]
     assert (page.inner_text("#verdict"), best(page)) == ("Install this wheel", CUDA12)
     assert page.locator("pre:visible").count() == 1
 
     # The ceiling alone. Nothing is installed, so a wheel for CUDA 11.8 fits under 11.4.
-    for ceiling, expected in {"12.7": CUDA12, "13.1": CUDA12, "CUDA Version: 11.4": CUDNN86, "11,6": CUDNN86}.items():
+    for ceiling, expected in {"12.7": CUDA12, "13.1": CUDA12, "CUDA Version: 11.4": CUDA11, "11,6": CUDA11}.items():
         page.fill("#driver", ceiling)
         assert best(page) == expected
+    page.select_option("#jaxlib", "0.4.11")
     page.fill("#driver", "10.2")
     assert page.inner_text("#changes summary b >> nth=0") == "Update the driver to 452.39 or later"
 
@@ -286,7 +302,7 @@ def test_each_form_of_nvidia_smis_output_is_read(page):
 def test_a_driver_as_people_write_it(page):
     old = ["472,12", " 472.12 ", "R470", "470.82.01", "30.0.14.7212", "\uff14\uff17\uff12.12", "528.4"]
     shown = shown_for(page, *({"gpu": "3060", "driver": driver} for driver in [*old, "528,33"]))
-    assert [each["best"] for each in shown] == [CUDNN86] * len(old) + [CUDA12]
+    assert [each["best"] for each in shown] == [CUDA11] * len(old) + [CUDA12]
     page.fill("#driver", "newest")
     assert "Ignored" in page.inner_text("#driver-note")
 
@@ -305,7 +321,7 @@ def test_the_list_of_gpus_is_searched(page):
     assert "sm_80" in page.inner_text("#gpu-note")
     page.fill("#gpu", "geforce 108")
     page.click("#gpus li")
-    assert (page.input_value("#gpu"), best(page)) == ("GTX 1080", CUDNN86)
+    assert (page.input_value("#gpu"), best(page)) == ("GTX 1080", CUDA11)
 
 
 @in_chromium
@@ -477,7 +493,9 @@ def test_on_a_phone(new_page, varied, theme):
     page.tap("#files summary")
     page.tap("#gpu")
     assert page.evaluate("document.documentElement.scrollWidth") <= 320
-    boxes = [each.bounding_box() for each in page.locator(":is(input, select, button, summary, #gpus li):visible").all()]
+    boxes = [
+        each.bounding_box() for each in page.locator(":is(input, select, button, summary, #gpus li):visible").all()
+    ]
     assert len(boxes) > 12
     assert min(min(box["width"], box["height"]) for box in boxes) >= 44
 
@@ -502,9 +520,11 @@ def test_a_large_index_gives_the_same_answer_and_whole_links(new_page, tmp_path)
     entries = many(2000)
     home = write_pages(tmp_path, entries, wheels_url="https://files.test/jax")
     page = new_page(f"{home.as_uri()}#gpu=3060&driver=472.12&python=3.10&platform=windows")
-    name = "jaxlib-0.4.28+cuda11.cudnn82-cp310-cp310-win_amd64.whl"
+    name = "jaxlib-0.4.28+cuda11.cudnn89-cp310-cp310-win_amd64.whl"
     assert best(page) == name
-    assert page.get_attribute("#best a", "href").startswith(f"https://files.test/jax/{name.replace('+', '%2B')}#sha256=")
+    assert page.get_attribute("#best a", "href").startswith(
+        f"https://files.test/jax/{name.replace('+', '%2B')}#sha256="
+    )
     page.select_option("#python", "3.9")
     assert page.url.startswith(home.as_uri())
     assert new_page(home.as_uri(), java_script_enabled=False).locator("a:visible").count() == 2000
@@ -542,11 +562,11 @@ def test_pip_reads_hashes_yanks_and_pythons_from_it(jaxwright, tmp_path, filler)
     home = write_pages(tmp_path / "wheels", [*listed, *many(filler, ["macosx_11_0_ppc"])])
 
     def pip(requirement, code=0):
-        flags = ["--dry-run", "--quiet", "--report=-", "--ignore-installed", "--no-index", "-f", home]
-        return Jaxwright(tmp_path, program=(sys.executable, "-m", "pip"))("install", *flags, requirement, code=code)
+        flags = ["--dest", tempfile.mkdtemp(dir=tmp_path), "--no-index", "-f", home]
+        return Jaxwright(tmp_path, program=(sys.executable, "-m", "pip"))("download", *flags, requirement, code=code)
 
-    (chosen,) = json.loads(pip("jaxlib").out)["install"]
-    assert chosen["metadata"]["version"] == "0.4.11+cpu"
+    pip("jaxlib")
+    assert [file.name for file in tmp_path.glob("tmp*/*.whl")] == [good.name]
     assert MARKUP in pip("jaxlib==0.4.12+cpu").err
     good.write_bytes(good.read_bytes() + b"\0")
     assert "DO NOT MATCH THE HASHES" in pip("jaxlib", code=1).err

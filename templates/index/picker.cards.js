@@ -1,7 +1,6 @@
 // Shows an answer. All text goes in as text, never as markup.
 
 const FIRST_OTHERS = 5;
-const links = document.querySelectorAll("#files a");
 const byId = (id) => document.getElementById(id);
 const capitalized = (text) => text[0].toUpperCase() + text.slice(1);
 // Empty until someone picks a tab. Each wheel then shows the installer that suits it.
@@ -25,7 +24,7 @@ function cardFor(fit, machine, reason = "") {
   const card = byId("card").content.firstElementChild.cloneNode(true);
   card.dataset.wheel = wheel;
   card.classList.toggle("doubted", fit.doubts.length > 0);
-  Object.assign(card.querySelector("a"), { href: links[cards.link[wheel]].href, textContent: cards.name[wheel] });
+  Object.assign(card.querySelector("a"), { href: links[wheel], textContent: names[wheel] });
   const facts = [...headline(wheel), ...factsOf(wheel).needs];
   card.querySelector(".facts").append(...facts.map((fact) => element("li", fact)));
   card.querySelector(".reason").textContent = reason;
@@ -53,7 +52,7 @@ function showCommand(card) {
     tab.tabIndex = isChosen ? 0 : -1;
   }
   // Each word is a box, or a line would break at a flag's dashes.
-  const pieces = commandsFor(wheel, installer).join("\n").split(/(\s)/);
+  const pieces = commandsFor(wheel, installer).split(/(\s)/);
   card.querySelector("pre").replaceChildren(...pieces.map((piece) => (piece.trim() ? element("span", piece) : piece)));
 }
 
@@ -61,7 +60,7 @@ function showCommand(card) {
 function rowFor(fit, machine, title, isOpen = false) {
   const about = [...headline(fit.wheel), ...(fit.doubts.length ? ["fit not known"] : [])].join(" · ");
   const row = element("details", element("summary", element("b", title), " ", element("small", about)));
-  row.firstChild.title = cards.name[fit.wheel];
+  row.firstChild.title = names[fit.wheel];
   const fill = () => row.children.length === 1 && row.append(cardFor(fit, machine));
   row.addEventListener("toggle", fill);
   row.open = isOpen;
@@ -105,7 +104,7 @@ function showAnswer(machine) {
 
 function showOthers(others, machine, limit) {
   const [heading, list, more] = byId("others").children;
-  const title = (wheel) => cards.name[wheel].split("-", 2).join(" ");
+  const title = (wheel) => names[wheel].split("-", 2).join(" ");
   byId("others").hidden = !others.length;
   heading.textContent = others.some((fit) => fit.doubts.length) ? "Others that fit, or may" : "Others that fit";
   list.replaceChildren(...others.slice(0, limit).map((fit) => rowFor(fit, machine, title(fit.wheel))));

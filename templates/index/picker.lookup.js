@@ -6,6 +6,9 @@ async function unpack(base64) {
 }
 
 const { cards, form, obstacles, order } = await unpack(document.getElementById("answers").textContent);
+const allLinks = document.querySelectorAll("#files a");
+const links = cards.link.map((number) => allLinks[number].href);
+const names = links.map((link) => decodeURIComponent(link.match(/([^/]*)#sha256=/)[1]));
 
 // A wheel is its number in the tables. A machine holds the key of each choice, or "" for one that was not made.
 function obstaclesOf(wheel, machine) {
@@ -14,7 +17,8 @@ function obstaclesOf(wheel, machine) {
   return obstacles.tables.flatMap((table) => {
     const row = table.rows[table.fields.map((field) => keys[field]).join(" ")];
     const sentence = row && obstacles.sentences[row[table.groupOfWheel[wheel]]];
-    return sentence ? [{ ...sentence, subject: table.subject }] : [];
+    if (!sentence) return [];
+    return { ...sentence, subject: table.subject, change: sentence.change.replace("<release>", cards.release[wheel]) };
   });
 }
 
@@ -34,7 +38,7 @@ function fitOf(wheel, machine) {
   return { wheel, blocking, doubts, rank, serves: order.serves[kindOf(machine)][group] };
 }
 
-function lookUp(machine, wheels = cards.name.keys()) {
+function lookUp(machine, wheels = names.keys()) {
   const fits = Array.from(wheels, (wheel) => fitOf(wheel, machine));
   fits.sort((first, second) => compareLists(first.rank, second.rank));
   const fitting = fits.filter((fit) => !fit.blocking.length);
@@ -71,38 +75,38 @@ const installOf = (wheel) => cards.installs[cards.installOfWheel[wheel]];
 
 // The last way out, for someone whose GPU no wheel serves.
 function onTheCpu(machine) {
-  const wheels = [...cards.name.keys()].filter((wheel) => factsOf(wheel).kind === "cpu");
+  const wheels = [...names.keys()].filter((wheel) => factsOf(wheel).kind === "cpu");
   const { best, changes } = lookUp({ ...machine, gpu: "", driver: "", cuda: "", cudnn: "" }, wheels);
   const fit = best ?? changes[0];
   return fit && { ...fit, blocking: [{ change: "run on the CPU" }, ...fit.blocking] };
 }
 
 function sentenceFor(obstacle, wheel, machine) {
-  const words = { "<wheel>": cards.name[wheel], "<release>": cards.release[wheel], "<gpu>": machine.gpuName };
+  const words = { "<wheel>": names[wheel], "<release>": cards.release[wheel], "<gpu>": machine.gpuName };
   return obstacle.why.replace(/<(wheel|release|gpu)>/g, (mark) => words[mark]);
 }
 
 function commandsFor(wheel, installer) {
   const python = cards.python[wheel];
   const words = { thelocaltag: cards.localTag[wheel], "3.987654": python, 3987654: python.replace(".", "") };
-  const lines = installOf(wheel).commands[installer];
-  return lines.map((line) => withOwnAddress(line.replace(/thelocaltag|3\.?987654/g, (mark) => words[mark])));
+  const text = new Map(installOf(wheel).commands).get(installer).replaceAll("<release>", cards.release[wheel]);
+  return withOwnAddress(text.replace(/thelocaltag|3\.?987654/g, (mark) => words[mark]));
 }
 
 // Percent-encoded, an address holds nothing that a shell reads between quotes. A login in it is left out.
-function withOwnAddress(line) {
+function withOwnAddress(command) {
   const escape = (character) => `%${character.charCodeAt(0).toString(16).toUpperCase().padStart(2, "0")}`;
   const inert = (text) => text.replace(/[^\w.~%/:@[\]+=,-]|%(?![0-9a-f]{2})/gi, escape);
   const folder = location.pathname.replace(/\/[^/]*$/, "");
   const [, drive, onDrive] = (location.protocol === "file:" && folder.match(/^\/([a-z]):(.*)/i)) || [];
   const endings = Object.entries(cards.endings[drive ? "drive" : location.protocol] ?? {});
-  const [ending, replacement] = endings.find(([ending]) => line.endsWith(ending)) ?? [];
-  if (!ending) return line;
+  const [ending, replacement] = endings.find(([ending]) => command.endsWith(ending)) ?? [];
+  if (!ending) return command;
   const words = {
     THEHOST: inert(location.host),
     "/~THEPATH": inert(onDrive ?? folder),
     "/Q:": `/${drive}:`,
     "/mnt/q": `/mnt/${drive?.toLowerCase()}`,
   };
-  return line.slice(0, -ending.length) + replacement.replace(/THEHOST|\/~THEPATH|\/Q:|\/mnt\/q/g, (mark) => words[mark]);
+  return command.slice(0, -ending.length) + replacement.replace(/THEHOST|\/~THEPATH|\/Q:|\/mnt\/q/g, (mark) => words[mark]);
 }

@@ -13,7 +13,7 @@ from jaxwright.catalog.fit import driver_floor, span
 from jaxwright.catalog.machine import PLATFORM_NAMES
 from jaxwright.catalog.shell import command_line
 from jaxwright.index.ledger import Entry
-from jaxwright.index.picker.grouping import grouped
+from jaxwright.index.picker.grouping import RELEASE, grouped
 
 # Wheels that differ only in their local tag and Python share their commands. The script fills these in.
 _LOCAL_TAG = "thelocaltag"
@@ -27,10 +27,11 @@ _ADDRESSES = {
 }
 
 
-class Install(Struct, rename="camel"):
-    commands: dict[str, list[str]]
+class Install(Struct, frozen=True, rename="camel"):
+    # Each installer, with its lines.
+    commands: tuple[tuple[str, str], ...]
     best_installer: str
-    caveats: list[str]
+    caveats: tuple[str, ...]
 
 
 class Facts(Struct):
@@ -44,9 +45,8 @@ class Facts(Struct):
 class Cards(Struct, rename="camel"):
     """A list for each property, with an item for each wheel, as that packs best."""
 
-    # Which of the page's links is the wheel's.
+    # Which of the page's links is the wheel's. That also gives its name.
     link: list[int]
-    name: list[str]
     release: list[str]
     local_tag: list[str]
     python: list[str]
@@ -68,18 +68,19 @@ def of(wheels: list[Candidate], entries: list[Entry], linked: list[str], index_u
     siblings = yanked_siblings(wheels, entries)
     alike_in_facts = grouped(wheels, _what_facts_read)
     alike_in_commands = grouped(wheels, _what_commands_read)
+    installs = [_install(sample, index_url or _ADDRESSES["https:"]) for sample in alike_in_commands.samples]
+    install_numbers = {install: number for number, install in enumerate(dict.fromkeys(installs))}
     return Cards(
         link=[link_numbers[wheel.name] for wheel in wheels],
-        name=[wheel.name for wheel in wheels],
         release=[str(wheel.release) for wheel in wheels],
         local_tag=[_local_tag(wheel) or "" for wheel in wheels],
         python=[pythons_of(wheel) for wheel in wheels],
         system=[system_of(wheel.platform) for wheel in wheels],
         yanked_sibling=[siblings.get(wheel.name, "") for wheel in wheels],
         facts_of_wheel=alike_in_facts.of_wheel,
-        install_of_wheel=alike_in_commands.of_wheel,
+        install_of_wheel=[install_numbers[installs[group]] for group in alike_in_commands.of_wheel],
         facts=[facts_of(sample) for sample in alike_in_facts.samples],
-        installs=[_install(sample, index_url or _ADDRESSES["https:"]) for sample in alike_in_commands.samples],
+        installs=list(install_numbers),
         endings={} if index_url else _endings(wheels),
     )
 
@@ -157,7 +158,13 @@ def _install(sample: Candidate, index: str) -> Install:
     local_tag = _local_tag(sample)
     pins = tuple(pin._replace(version=Version(_shared_version(pin, local_tag))) for pin in sample.pins)
     shared = replace(sample, pins=pins, pythons=_shared_pythons(sample))
-    return Install(commands.install_commands(shared, index), commands.best_installer(shared), commands.caveats(shared))
+    texts = {}
+    for installer, lines in commands.install_commands(shared, index).items():
+        texts[installer] = "\n".join(lines)
+        # The version of another project, such as 3, may be a part of a word that the script fills in.
+        if sample.is_jax:
+            texts[installer] = texts[installer].replace(str(sample.release), RELEASE)
+    return Install(tuple(texts.items()), commands.best_installer(shared), tuple(commands.caveats(shared)))
 
 
 def _endings(wheels: list[Candidate]) -> dict[str, dict[str, str]]:

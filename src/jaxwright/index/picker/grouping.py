@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from jaxwright.catalog.candidate import Candidate
 
+# In a text that a group shares, where the script puts each wheel's own release.
+RELEASE = "<release>"
+
 
 class Groups(NamedTuple):
     # One wheel of each group.

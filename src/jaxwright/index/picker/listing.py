@@ -1,7 +1,7 @@
 """The page's plain list of files, which serves `pip -f` and a browser without JavaScript."""
 
 import functools
-import os
+import itertools
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -88,7 +88,8 @@ def _sections(files: list[File]) -> dict[str, dict[str, list[File]]]:
             section = sections["replaced"]
         else:
             section = sections["current"]
-        section.setdefault(f"{name.project} {name.version}", []).append(file)
+        version = f"{name.project} {name.version}".removeprefix("jaxlib ")
+        section.setdefault(version, []).append(file)
     return sections
 
 
@@ -111,8 +112,10 @@ def _shown(line: str) -> str:
 
 def _shared_start(links: list[str]) -> str:
     """The folder, on another host, that all the links lead into."""
-    start = re.match(r"\w+://[^/]*/(?:[^#?]*/)?", os.path.commonprefix(links))
-    return start[0] if start else ""
+    first, last = min(links).split("/"), max(links).split("/")
+    shared = itertools.takewhile(lambda pair: pair[0] == pair[1], zip(first[:-1], last[:-1], strict=False))
+    start = "".join(f"{part}/" for part, _ in shared)
+    return start if re.match(r"\w+://[^/]*/", start) else ""
 
 
 @functools.cache

@@ -12,11 +12,10 @@ from jaxwright.catalog.candidate import Candidate
 from jaxwright.catalog.fit import RULES, Obstacle, Subject, Verdict, newer_gpu_reports
 from jaxwright.catalog.machine import Machine
 from jaxwright.index.picker.form import Form, gpu_options
-from jaxwright.index.picker.grouping import grouped
+from jaxwright.index.picker.grouping import RELEASE, grouped
 
 # In a sentence, where the script puts each wheel's own.
 _WHEEL_NAME = "<wheel>"
-_RELEASE = "<release>"
 
 
 class Sentence(Struct, frozen=True):
@@ -52,7 +51,7 @@ def of(wheels: list[Candidate], form: Form) -> Obstacles:
         samples = [replace(sample, name=_WHEEL_NAME) for sample in groups.samples]
         rows = {}
         for key, machine in machines.items():
-            sentences = [_sentence(RULES[subject](sample, machine), sample, subject) for sample in samples]
+            sentences = [_sentence(RULES[subject](sample, machine), sample) for sample in samples]
             if any(sentences):
                 rows[key] = [numbers.setdefault(sentence, len(numbers)) for sentence in sentences]
         return Table(subject.name, fields, groups.of_wheel, rows)
@@ -92,10 +91,11 @@ def _what_a_gpu_meets(wheel: Candidate) -> Hashable:
     return wheel.accelerator, wheel.gpu_code, wheel.is_plugin, age
 
 
-def _sentence(obstacle: Obstacle | None, sample: Candidate, subject: Subject) -> Sentence | None:
+def _sentence(obstacle: Obstacle | None, sample: Candidate) -> Sentence | None:
     if not obstacle:
         return None
-    why = obstacle.why
-    if subject is Subject.GPU:
-        why = why.replace(str(sample.release), _RELEASE)
-    return Sentence(why, obstacle.change, obstacle.verdict is Verdict.NO)
+    why, change = obstacle.why, obstacle.change
+    if obstacle.subject in (Subject.RELEASE, Subject.GPU):
+        release = str(sample.release)
+        why, change = why.replace(release, RELEASE), change.replace(release, RELEASE)
+    return Sentence(why, change, obstacle.verdict is Verdict.NO)
