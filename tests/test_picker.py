@@ -314,6 +314,8 @@ def test_the_list_of_gpus_is_searched(page):
     page.keyboard.press("Enter")
     assert (page.input_value("#gpu"), page.is_visible("#gpus")) == ("RTX 3060", False)
 
+    page.fill("#gpu", "30")
+    assert page.locator("#gpus li").all_inner_texts()[0] == "RTX 3050"
     page.fill("#gpu", "a10")
     assert page.locator("#gpus li").all_inner_texts()[:2] == ["A10", "A100"]
     for key in ("ArrowDown", "ArrowDown", "Enter"):
@@ -512,7 +514,7 @@ def test_without_javascript_each_wheel_has_its_link_and_command(new_page, varied
     wheel = page.locator("li", has_text=CUDA12).inner_text()
     assert "ran on a GPU · driver 528.33 or later" in wheel
     assert 'pip install jax==0.4.14 "jaxlib[cuda]==0.4.14+cuda12.cudnn89"' in wheel
-    assert '--extra-index-url "<index>/simple/"' in wheel
+    assert "--extra-index-url INDEX_ADDRESS/simple/" in wheel
 
 
 @in_chromium

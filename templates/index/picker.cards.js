@@ -51,9 +51,14 @@ function showCommand(card) {
     tab.setAttribute("aria-selected", isChosen);
     tab.tabIndex = isChosen ? 0 : -1;
   }
-  // Each word is a box, or a line would break at a flag's dashes.
-  const pieces = commandsFor(wheel, installer).split(/(\s)/);
-  card.querySelector("pre").replaceChildren(...pieces.map((piece) => (piece.trim() ? element("span", piece) : piece)));
+  const lines = commandsFor(wheel, installer).split(/^/m);
+  card.querySelector("pre").replaceChildren(...lines.map(lineOfCode));
+}
+
+// Each word is a box, or the line would wrap at a flag's dashes.
+function lineOfCode(line) {
+  const pieces = line.split(/(\s)/).map((piece) => (piece.trim() ? element("span", piece) : piece));
+  return element("code", ...pieces);
 }
 
 // A line that opens into a card.
@@ -69,12 +74,15 @@ function rowFor(fit, machine, title, isOpen = false) {
 }
 
 function reasonFor(best, fitting, machine) {
-  if (best.doubts.length) return "Nothing that you entered rules it out, but it is not known to fit.";
-  const usesGpu = factsOf(best.wheel).kind !== "cpu";
-  if (!usesGpu) return "It computes on the CPU. If you have a GPU, name it above.";
-  const sentences = ["It fits all that you entered."];
-  if (fitting.length > 1) sentences.push("Among those that do, better tested comes before newer.");
-  if (!machine.gpu) sentences.push("Name your GPU above to have that checked too.");
+  const sentences = [];
+  if (best.doubts.length) sentences.push("Nothing that you entered rules it out, but it is not known to fit.");
+  else if (fitting.length > 1) sentences.push("It fits all that you entered, and better tested comes before newer.");
+  else sentences.push("It fits all that you entered.");
+
+  if (factsOf(best.wheel).kind === "cpu") sentences.push("It computes on the CPU: if you have a GPU, name it above.");
+  else if (!machine.gpu) sentences.push("Name your GPU above to have that checked too.");
+  const python = cards.python[best.wheel];
+  if (python && !machine.python) sentences.push(`Install it in Python ${python}, or choose yours above.`);
   return sentences.join(" ");
 }
 

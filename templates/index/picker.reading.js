@@ -24,8 +24,9 @@ function searchGpus(form, text) {
   const typed = wordsOf(form, text).split(" ");
   const sought = typed.filter((word) => word && !["nvidia", "geforce", "amd", "radeon"].includes(word));
   const found = form.gpus.filter((gpu) => sought.every((word) => wordsOf(form, gpu.name).includes(word)));
-  const isExact = (gpu) => sought.every((word) => wordsOf(form, gpu.name).includes(` ${word} `));
-  return [...found.filter(isExact), ...found.filter((gpu) => !isExact(gpu))];
+  const whole = found.filter((gpu) => sought.every((word) => wordsOf(form, gpu.name).includes(` ${word} `)));
+  const atTheStart = found.filter((gpu) => sought.every((word) => wordsOf(form, gpu.name).includes(` ${word}`)));
+  return [...new Set([...whole, ...atTheStart, ...found])];
 }
 
 // Null for no GPU. A name that is not known gets only its maker as its code.

@@ -5,7 +5,6 @@ import itertools
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
-from urllib.parse import quote
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
@@ -17,7 +16,7 @@ from jaxwright.index.picker import cards
 
 # A wheel takes about 1 KB with its facts and command, and about 0.2 KB as a bare link.
 MAX_IN_FULL = 250
-UNKNOWN_ADDRESS = "<index>"
+UNKNOWN_ADDRESS = "INDEX_ADDRESS"
 
 
 @dataclass
@@ -71,7 +70,7 @@ def of(wheels: list[tuple[Entry, str]], offered: list[Candidate], index_url: str
     address = index_url or UNKNOWN_ADDRESS
     if is_in_full:
         _describe(files, offered, address)
-    index_arguments = _shown(command_line(commands.index_arguments(address), "windows"))
+    index_arguments = command_line(commands.index_arguments(address), "windows")
     return Listing(is_in_full, _sections(files), base, index_arguments, None if index_url else UNKNOWN_ADDRESS)
 
 
@@ -103,11 +102,7 @@ def _describe(files: list[File], offered: list[Candidate], address: str) -> None
         if wheel.name in siblings:
             file.caveats.append("Install it by its link: a pin of this version may take a yanked wheel.")
         else:
-            file.commands = [_shown(line) for line in commands.steps(wheel, address)]
-
-
-def _shown(line: str) -> str:
-    return line.replace(quote(UNKNOWN_ADDRESS), UNKNOWN_ADDRESS)
+            file.commands = commands.steps(wheel, address)
 
 
 def _shared_start(links: list[str]) -> str:
