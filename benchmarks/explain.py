@@ -74,6 +74,10 @@ def words_that_fit_no_rule(n: int) -> str:
     return " x ".join(CHANCE.choices(IDLE_WORDS, k=10)) + "\n"
 
 
+def phrase_in_a_warning(n: int) -> str:
+    return f"op_{n}.cc(7): warning: {CHANCE.choice(PHRASES)}\n"
+
+
 def small_dump(n: int) -> str:
     return repr(f"[{n} / 999999] Compiling op_{n}.cc\r\n{warning(n)}".encode()) + "\n"
 
@@ -90,13 +94,15 @@ LOGS: dict[str, tuple[Callable[[int], str], str]] = {
     "every rule's words, shuffled": (shuffled_words, "utf-8"),
     "the plain words of every rule, apart": (words_that_fit_no_rule, "utf-8"),
     "every rule's words, in one line": (lambda n: shuffled_words(n).replace("\n", " "), "utf-8"),
-    "every rule's phrases, in warnings": (lambda n: f"op_{n}.cc(7): warning: {CHANCE.choice(PHRASES)}\n", "utf-8"),
+    "every rule's phrases, in warnings": (phrase_in_a_warning, "utf-8"),
     "every rule's phrases, in pieces": (lambda n: f"op_{n}.cc(7): {CHANCE.choice(PARTS)}\n", "utf-8"),
     "every line a bytes dump": (small_dump, "utf-8"),
     "every line a tiny error": (lambda n: f"error: x{n}\n", "utf-8"),
     "every line a tiny echo of a cause": (lambda n: f"{n} | C1060\n", "utf-8"),
     "tiny lines, and now and then an echo": (lambda n: f"{n}\n" if n % 1000 else "| C1060\n", "utf-8"),
     "every line a short warning of a cause": (lambda n: f"WARNING: op_{n}.cc: C1060\n", "utf-8"),
+    "short warnings among other lines": (lambda n: f"WARNING: op_{n}.cc: C1060\n" if n % 100 else "ok\n", "utf-8"),
+    "phrases in warnings among other lines": (lambda n: phrase_in_a_warning(n) if n % 100 else "ok\n", "utf-8"),
     "every line empty": (lambda n: "\n" * 1000, "utf-8"),
 }
 

@@ -6,6 +6,7 @@ import pytest
 
 from jaxwright.failures import logtext
 from jaxwright.failures.explain import MAX_LINE_CHARACTERS, explain
+from jaxwright.failures.reader import Reader
 
 ERROR = (
     r"C:\nvidia\external\triton\lib\Target\LLVMIR\LLVMIRTranslation.cpp(24): fatal error C1083: "
@@ -99,3 +100,29 @@ def test_a_message_across_the_pieces_of_a_huge_line(found, shift):
     [(rule, number, line)] = found(f"{filler} {ERROR} {filler}".encode())
     assert (rule, number) == ("posix-header", 1)
     assert "dlfcn.h" in line and len(line) <= MAX_LINE_CHARACTERS
+
+
+def meanings_of_every_line(reader, text, *_settled, **_found):
+    return {line: meaning for line in text.split(b"\n") if (meaning := reader._meaning(*reader._marks(line)))}
+
+
+def test_passing_over_floods_changes_no_answer(found, monkeypatch):
+    starts = ["", "WARNING: ", "a.cc(7): warning: ", "INFO: ", "  12 | warning ", "error: x warning: "]
+    messages = [
+        "C1060: compiler is out of heap space",
+        "Checksum was 0a but wanted 0f",
+        "CUDA_ERROR_NO_DEVICE",
+        "os.fork() is incompatible with multithreaded code",
+        "Build completed successfully",
+        "Build did NOT complete successfully",
+        "jax_plugins.xla_cuda12.initialize",
+        "TypeError: odd",
+    ]
+    chance = random.Random(0)
+    monkeypatch.setattr(logtext, "BLOCK_CHARACTERS", 250)
+    logs = [
+        "".join(f"{chance.choice(starts)}{chance.choice(messages)}\n" for _ in range(12)).encode() for _ in range(300)
+    ]
+    quick = [found(log) for log in logs]
+    monkeypatch.setattr(Reader, "meanings", meanings_of_every_line)
+    assert [found(log) for log in logs] == quick

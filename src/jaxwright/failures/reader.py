@@ -5,7 +5,7 @@ the numbers of those that occur in it. What a line means follows from its marks 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
@@ -55,6 +55,9 @@ class _Sought:
     pattern: bytes
     rule: Rule | None
 
+    def is_news_in_a_warning(self, found: Container[Rule | Rank]) -> bool:
+        return self.rule is not None and self.rule.rank_in_warning is not None and self.rule not in found
+
 
 class _PhraseTable:
     """Phrases by their rarest mark, so that the time to look through them does not grow with their number."""
@@ -63,12 +66,12 @@ class _PhraseTable:
         self._by_mark: dict[int, list[_Sought]] = defaultdict(list)
         for phrase in phrases:
             self._by_mark[phrase.rarest].append(phrase)
-        self._rarest = frozenset(self._by_mark)
+        self.rarest = frozenset(self._by_mark)
 
     def within(self, marks: Marks) -> list[_Sought]:
-        if self._rarest.isdisjoint(marks):
+        if self.rarest.isdisjoint(marks):
             return []
-        candidates = (phrase for mark in sorted(marks & self._rarest) for phrase in self._by_mark[mark])
+        candidates = (phrase for mark in sorted(marks & self.rarest) for phrase in self._by_mark[mark])
         return [phrase for phrase in candidates if phrase.marks <= marks]
 
 
@@ -79,7 +82,8 @@ class Reader:
         options.max_mem = _AUTOMATON_BYTES
         # The stubs give Match the wrong type. It returns a list of numbers, or None.
         self._automaton: Any = re2.Set.SearchSet(options)
-        self._quotations = re2.compile(shapes.ONLY_NOTES_AND_ECHOES, options)
+        self._only_quotations = re2.compile(shapes.ONLY_NOTES_AND_ECHOES, options)
+        self._only_warnings = re2.compile(shapes.ONLY_WARNINGS, options)
         self._numbers: dict[bytes, int] = {}
 
         self._error = self._shape(shapes.ERROR)
@@ -98,18 +102,45 @@ class Reader:
         self._frames = self._table({rule: rule.traceback.through for rule in book.rules if rule.traceback})
         self._endings = self._table({rule: rule.traceback.ends_in for rule in book.rules if rule.traceback})
         self._automaton.Compile()
+        # What matters even in a line that has the shape of an echo or a warning.
+        frames = [phrase.patterns[0] for rule in book.rules if rule.traceback for phrase in rule.traceback.through]
+        self._counts_anywhere = re2.compile(b"(?m)" + b"|".join([shapes.ERROR_THAT_QUOTES_A_WARNING, *frames]), options)
         self._meaning = lru_cache(_MEANINGS_KEPT)(self._work_out_meaning)
 
-    def meanings(self, text: bytes, settled: set[Rule | Rank], in_traceback: bool) -> dict[bytes, Meaning]:
-        """What the lines of lower-case `text` mean. One that can tell no more than is `settled` may be left out."""
+    def meanings(
+        self, text: bytes, settled: set[Rule | Rank], found: Container[Rule | Rank], in_traceback: bool
+    ) -> dict[bytes, Meaning]:
+        """What the lines of lower-case `text` mean, leaving out some that can tell nothing new.
+
+        No line can improve on what is `settled`, and no warning on what is `found`.
+        """
+        if self._is_all_quotation(text):
+            return {}
         present = self._marks(text)
         wanted = self._wanted(present, settled, in_traceback)
-        if not wanted or self._is_all_quotation(text, present):
+        if not wanted:
             return {}
+        lines = set(text.split(b"\n"))
+        if b"warning" not in text:
+            return self._look_at(list(lines), wanted)
+        # Warnings come in floods, and less is wanted of them, so they are set apart.
+        warnings = {line for line in lines if b"warning" in line}
+        meanings = self._look_at(list(lines - warnings), wanted)
+        warnings_text = b"\n".join([*warnings, b""])
+        if self._is_all_quotation(warnings_text):
+            return meanings
+        if self._is_all_warnings(warnings_text) and not self._success.within(present):
+            wanted = [phrase for phrase in wanted if phrase.is_news_in_a_warning(found)]
+        return meanings | self._look_at(list(warnings), wanted)
+
+    def _look_at(self, lines: list[bytes], wanted: list[_Sought]) -> dict[bytes, Meaning]:
+        if not wanted:
+            return {}
+        table = _PhraseTable(wanted)
         # This loop is where a large log spends its time, so it looks up no attribute.
-        marks_of, meaning_of, has_none_wanted = self._automaton.Match, self._meaning, wanted.isdisjoint
+        marks_of, meaning_of, has_none_wanted = self._automaton.Match, self._meaning, table.rarest.isdisjoint
         meanings = {}
-        for line in self._lines_worth_a_look(text, wanted):
+        for line in self._lines_worth_a_look(lines, table):
             marks = marks_of(line)
             if marks is None or has_none_wanted(marks):
                 continue
@@ -117,19 +148,18 @@ class Reader:
                 meanings[line] = meaning
         return meanings
 
-    def _lines_worth_a_look(self, text: bytes, wanted: Marks) -> Iterator[bytes]:
-        """Each distinct line, but for batches with no wanted mark: a call to RE2 costs more than a short line."""
-        lines = list(set(text.split(b"\n")))
+    def _lines_worth_a_look(self, lines: list[bytes], wanted: _PhraseTable) -> Iterator[bytes]:
+        """Leaves out batches with no wanted phrase, as a call to RE2 costs more than a short line."""
         for start in range(0, len(lines), _BATCH_LINES):
             batch = lines[start : start + _BATCH_LINES]
-            if not wanted.isdisjoint(self._marks(b"\n".join(batch))):
+            if wanted.within(self._marks(b"\n".join(batch))):
                 yield from batch
 
     def _marks(self, text: bytes) -> Marks:
         return frozenset(self._automaton.Match(text) or ())
 
-    def _wanted(self, present: Marks, settled: set[Rule | Rank], in_traceback: bool) -> Marks:
-        """Of the marks `present` in some text, those that a line must have one of to tell anything new."""
+    def _wanted(self, present: Marks, settled: set[Rule | Rank], in_traceback: bool) -> list[_Sought]:
+        """Of the phrases whose marks are `present` in some text, those that can tell something new."""
         phrases: list[_Sought] = []
         if Rank.CONSEQUENCE not in settled:
             successes = self._success.within(present)
@@ -140,17 +170,18 @@ class Reader:
         frames = [frame for frame in self._frames.within(present) if frame.rule not in settled]
         phrases += frames
         phrases += [phrase for phrase in self._matches.within(present) if phrase.rule not in settled]
-        wanted = {phrase.rarest for phrase in phrases}
         if Rank.UNKNOWN not in settled or frames or in_traceback:
-            wanted |= present & {self._error}
-            wanted |= {phrase.rarest for phrase in self._errors.within(present)}
-        return frozenset(wanted)
+            phrases += self._errors.within(present)
+            if self._error in present:
+                phrases.append(_Sought(frozenset({self._error}), self._error, shapes.ERROR, None))
+        return phrases
 
-    def _is_all_quotation(self, text: bytes, present: Marks) -> bool:
+    def _is_all_quotation(self, text: bytes) -> bool:
         """A flood of a compiler's notes or of echoes can be passed over whole."""
-        if self._quoted_warning in present or self._frames.within(present):
-            return False
-        return self._quotations.fullmatch(text) is not None
+        return bool(self._only_quotations.fullmatch(text)) and not self._counts_anywhere.search(text)
+
+    def _is_all_warnings(self, text: bytes) -> bool:
+        return bool(self._only_warnings.fullmatch(text)) and not self._counts_anywhere.search(text)
 
     def _work_out_meaning(self, *numbers: int) -> Meaning | None:
         marks = frozenset(numbers)

@@ -43,7 +43,7 @@ class _Search:
 
     def read(self, block: Block) -> None:
         text = block.text.lower()
-        meanings = self._reader.meanings(text, self._settled(), in_traceback=bool(self._entered))
+        meanings = self._reader.meanings(text, self._settled(), found=self.hits, in_traceback=bool(self._entered))
         if not meanings:
             return
         lines = text.split(b"\n")

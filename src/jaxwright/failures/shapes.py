@@ -60,3 +60,4 @@ ECHO = LINE_START + _any_of(
 )
 
 ONLY_NOTES_AND_ECHOES = rb"(?m)(?:%s.*\n|\n)*" % _any_of(ECHO, rb".*" + COMPILER_NOTE)
+ONLY_WARNINGS = rb"(?m)(?:.*%s.*\n|\n)*" % WARNING
