@@ -141,7 +141,7 @@ def test_a_third_party_only_for_the_gpus_that_it_has_code_for(compat):
         ("--gpu A100 --jaxlib 0.5.2", "jax-cuda12-plugin[with_cuda]==0.5.1"),
         ("--gpu none --jaxlib latest", "jaxlib==0.12.2"),
         ("--gpu 'Radeon RX 7900 XTX'", "jax-rocm7-plugin==0.12.0"),
-        ("--gpu MI300X --jaxlib 0.9.2", "jax-rocm7-pjrt==0.9.2.post1"),
+        ("--gpu MI300X --jaxlib 0.9.2", "jax-rocm7-plugin==0.9.2.post1"),
         ("--gpu gfx1100 --jaxlib 0.5.0", "jax-rocm60-plugin==0.5.0"),
     ],
 )

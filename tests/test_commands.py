@@ -96,7 +96,7 @@ def test_the_advice_for_a_grid_of_machines_resolves(tmp_path):
         ("windows", "RTX 5080", "581.15"),
         (ARM, "GH200", "570.26"),
     ]
-    releases = [None, "0.4.15", "0.4.23", "0.4.31", "0.4.35", "0.7.1", "0.11.0"]
+    releases = [None, "0.4.15", "0.4.23", "0.4.31", "0.4.35", "0.9.2", "0.11.0"]
     advised = {}
     for (platform, gpu, driver), release, python in itertools.product(hardware, releases, ["3.10", "3.13"]):
         wanted = exactly(release and Version(release))

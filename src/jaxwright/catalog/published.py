@@ -201,11 +201,15 @@ def _from_package_index(release: Version, wheel: _Wheel) -> Candidate:
         plugin = plugin._replace(extra=install.plugin_extra(release))
         if wheel.jax_extra:
             jax_extra = wheel.plugin
+    pins = [jaxlib, plugin]
+    # A post-release requires its pjrt by itself, and not always one of its own version.
+    if version == release:
+        pins.append(Pin(f"jax-{wheel.plugin}-pjrt", version))
     return replace(
         for_cpu,
         name=f"{plugin.project} {version}",
         accelerator=accelerator,
-        pins=(jaxlib, plugin, Pin(f"jax-{wheel.plugin}-pjrt", version)),
+        pins=tuple(pins),
         gpu_code=tuple(wheel.gpus.split()) or None,
         jax_extra=jax_extra,
     )
