@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from packaging.version import Version
 
 from jaxwright.catalog.facts import facts
-from jaxwright.catalog.versions import Pair, shorten
+from jaxwright.catalog.versions import shorten
 
 
 class Toolkit(NamedTuple):
@@ -106,14 +106,6 @@ def matching_driver(cuda: Version, platform: str) -> str | None:
 
 def library_name(name: str, version: str, platform: str) -> str:
     return f"{name}64_{version.replace('.', '')}.dll" if platform == "windows" else f"lib{name}.so.{version}"
-
-
-def runtime_libraries(pair: Pair, platform: str) -> dict[str, str]:
-    """The file names that XLA opens, by library."""
-    versions = dict(facts("cuda")["line"].get(str(pair.line), {}).get("libraries", {}))
-    if pair.cudnn:
-        versions["cudnn"] = str(pair.cudnn.major)
-    return {name: library_name(name, version, platform) for name, version in versions.items()}
 
 
 def driver_library(platform: str) -> str:

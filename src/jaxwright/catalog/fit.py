@@ -18,10 +18,6 @@ from jaxwright.catalog.facts import facts
 from jaxwright.catalog.gpus import AmdGpu, NvidiaGpu, dotted, is_ptx, runs_on, runs_on_amd
 from jaxwright.catalog.localtag import CPU_FEATURES
 from jaxwright.catalog.machine import ARM, PLATFORM_NAMES, Machine, Project, overlap
-from jaxwright.catalog.old_fit import Offer as Offer
-from jaxwright.catalog.old_fit import Wishes as Wishes
-from jaxwright.catalog.old_fit import python_of as python_of
-from jaxwright.catalog.old_fit import ruled_out_by as ruled_out_by
 
 
 class Verdict(IntEnum):

@@ -176,8 +176,3 @@ def words(name: str) -> str:
     """Lower-case words between spaces, so that rtx3080ti holds RTX 3080, but A100 does not hold A10."""
     spaced = JOINT.sub(" ", name.lower().replace("tesla", ""))
     return " " + " ".join(re.findall(r"[a-z0-9]+", spaced)) + " "
-
-
-# Old name, to be deleted.
-def parse_capability(text: str) -> int:
-    return number(_code_for(text))

@@ -1,16 +1,13 @@
 """What a wheel needs around it: upper bounds, and NVIDIA's libraries from pip or conda."""
 
 import functools
-from collections.abc import Sequence
-from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from jaxwright.catalog.accelerator import Cuda
 from jaxwright.catalog.facts import facts
-from jaxwright.catalog.shell import command_line as _command_line
-from jaxwright.catalog.versions import Pair, shorten
+from jaxwright.catalog.versions import shorten
 
 # The extra of our CUDA wheels that installs NVIDIA's packages.
 CUDA_EXTRA = "cuda"
@@ -125,91 +122,3 @@ def _entries(table: str, release: Version) -> list[dict[str, str]]:
 
 
 _specifiers = functools.cache(SpecifierSet)
-
-
-# Old names, to be deleted.
-
-
-def nvidia_packages(cuda: Version, cudnn: Version) -> list[str]:
-    return nvidia_libraries(Cuda(cuda, cudnn), Version("0"), "windows")
-
-
-class Installable(NamedTuple):
-    """A wheel, as far as installing it goes. `cuda` is as exact as is known."""
-
-    project: str
-    version: Version
-    python: Version | None
-    platform: str
-    cuda: Version | None = None
-    has_cuda_extra: bool = False
-
-
-def pins(project: str, version: Version, extra: bool = False) -> list[str]:
-    """A pin without the local part would match any pair, and jax must be of jaxlib's release."""
-    wheel = f"{project}{f'[{CUDA_EXTRA}]' if extra else ''}=={version}"
-    return [f"jax=={version.base_version}", wheel] if project == "jaxlib" else [wheel]
-
-
-def pip_arguments(wheel: Installable, index: str, more: Sequence[str] = ()) -> list[str]:
-    """`index` is the address of the index folder."""
-    # A wheel that was dropped in by hand has upstream's metadata, so the bounds are always spelled out.
-    limits = bounds(wheel.version) if wheel.project == "jaxlib" else ()
-    source = ["--extra-index-url", f"{index.rstrip('/')}/simple/"]
-    return [*pins(wheel.project, wheel.version, wheel.has_cuda_extra), *limits, *more, *source]
-
-
-def conda_packages(cuda: Version, cudnn: Version) -> list[str]:
-    # conda-forge has CUDA 11 as one package, whose last version runs every wheel of the line.
-    libraries = ["cudatoolkit=11.8"] if cuda.major == 11 else [f"cuda-version={libraries_for(cuda)}", "cuda-libraries"]
-    return [*libraries, f"cudnn{cudnn_range(cudnn)}"]
-
-
-def commands(wheel: Installable, index: str) -> dict[str, list[str]]:
-    """The lines to run with each installer."""
-    from_conda, ptxas = [f"python={wheel.python}" if wheel.python else "python", "pip"], []
-    pair = Pair.of_tag(wheel.version.local)
-    if pair and pair.cudnn and wheel.cuda:
-        from_conda += conda_packages(wheel.cuda, pair.cudnn)
-        ptxas = [package for package in nvidia_packages(wheel.cuda, pair.cudnn) if "nvcc" in package]
-    in_conda = pip_arguments(wheel._replace(has_cuda_extra=False), index, ptxas)
-    lines = {
-        "pip": [["pip", "install", *pip_arguments(wheel, index)]],
-        "uv": [["uv", "pip", "install", *pip_arguments(wheel, index)]],
-        "conda": [
-            ["conda", "create", "-n", "jax", "--override-channels", "-c", "conda-forge", *from_conda],
-            ["conda", "activate", "jax"],
-            ["pip", "install", *in_conda],
-        ],
-    }
-    return {tool: [command_line(words, wheel.platform) for words in steps] for tool, steps in lines.items()}
-
-
-def command_line(words: list[str], platform: str) -> str:
-    return _command_line(words, platform)
-
-
-def official_release(release: Version) -> Version:
-    """The first release from this one on that upstream still offers."""
-    offered = SpecifierSet(facts("install")["official"])
-    releases = facts("releases")
-    known = [*(recipe["version"] for recipe in releases["recipe"]), *releases["without-recipe"]]
-    later = [version for version in map(Version, known) if version >= release and version in offered]
-    return min(later, default=release)
-
-
-def official_arguments(release: Version, cuda: bool) -> list[str]:
-    """For pip, to install upstream's own wheel. Its CUDA wheels are for Linux."""
-    if not cuda:
-        words = [f"jax=={release}", f"jaxlib=={release}"]
-    elif release >= Version(facts("install")["plugins-from"]):
-        words = [f"jax[cuda12]=={release}"]
-    else:
-        words = [f"jax[cuda12_pip]=={release}", "-f", facts("install")["official-cuda-page"]]
-        words += ["nvidia-cudnn-cu12<9"] if release <= LAST_WITH_CUDNN_8 else []
-    return [*words, *bounds(release)]
-
-
-def official_command(release: Version, cuda: bool) -> str:
-    # Double quotes suit every shell here, and the reader may be about to move to WSL2.
-    return command_line(["pip", "install", *official_arguments(release, cuda)], "windows")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from packaging.version import Version
 
@@ -102,25 +102,6 @@ def shorten(version: Version, parts: int) -> Version:
 def satisfies(found: Version, wanted: Version) -> bool:
     """8.8.1 satisfies 8, 8.8 and 8.8.1, but 8.10 does not satisfy 8.1."""
     return found.release[: len(wanted.release)] == wanted.release
-
-
-class Pair(NamedTuple):
-    """What a local tag says: the CUDA line, and the cuDNN that the wheel was compiled against."""
-
-    line: int | None
-    cudnn: Version | None
-
-    @property
-    def tag(self) -> str:
-        return f"cuda{self.line}.cudnn{self.cudnn.major}{self.cudnn.minor}" if self.cudnn else "cpu"
-
-    @classmethod
-    def of_tag(cls, local: str | None) -> "Pair | None":
-        """Reads ours, upstream's and the community's: cuda11.cudnn88, cuda118.cudnn880, cuda111, cuda.cudnn89."""
-        match = re.match(r"cu(?:da)?(1[0-9])?[0-9]{0,2}(?:\.cudnn([1-9][0-9]{1,3}))?(?:\.|$)", local or "")
-        if not match:
-            return None
-        return cls(int(match[1]) if match[1] else None, cudnn_of_digits(match[2]) if match[2] else None)
 
 
 def cudnn_of_digits(digits: str) -> Version:

@@ -9,8 +9,7 @@ from msgspec.structs import replace
 from packaging.version import Version
 
 from jaxwright.catalog.accelerator import CPU, Accelerator, Cuda, Rocm
-from jaxwright.catalog.fit import Offer, python_of
-from jaxwright.catalog.install import CUDA_EXTRA, Installable
+from jaxwright.catalog.install import CUDA_EXTRA
 from jaxwright.catalog.localtag import CpuFeatures
 from jaxwright.wheel.names import WheelName, parse_name
 from jaxwright.wheel.provenance import GpuText, Inputs, Origin, Sha256, VersionText
@@ -141,26 +140,6 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def is_withdrawn(self) -> bool:
         return self.removed or self.yanked is not None
-
-    @property
-    def offer(self) -> Offer:
-        name, pair = self.name, self.name.pair
-        cuda = (self.inputs and self.inputs.cuda) or (pair and pair.line)
-        return Offer(
-            release=Version(name.version.public),
-            python_tag="py3" if name.abi == "abi3" else name.python,
-            platform=name.system,
-            uses_cuda=bool(pair) or self.gpus != (),
-            cuda=Version(str(cuda)) if cuda else None,
-            cudnn=pair.cudnn if pair else None,
-            gpu_code=self.gpus or None,
-        )
-
-    @property
-    def installable(self) -> Installable:
-        name, has_extra = self.name, bool(self.inputs and self.inputs.cuda)
-        platform = name.system or "windows"
-        return Installable(name.project, name.version, python_of(name.python), platform, self.offer.cuda, has_extra)
 
 
 class Addresses(Struct, frozen=True, forbid_unknown_fields=True):

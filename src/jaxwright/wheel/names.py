@@ -10,9 +10,8 @@ from urllib.parse import unquote
 from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
-from jaxwright.catalog.accelerator import Accelerator, Cuda, of_project
+from jaxwright.catalog.accelerator import Accelerator, of_project
 from jaxwright.catalog.localtag import LocalTag
-from jaxwright.catalog.versions import Pair
 
 # File systems stop at 255, and the index and rclone add suffixes of their own.
 MAX_NAME_LENGTH = 200
@@ -107,11 +106,6 @@ class WheelName(NamedTuple):
     def goes_with(self, other: "WheelName") -> bool:
         """Whether the two are a plugin and its pjrt."""
         return other.version == self.version and other.project == self.partner and other.system == self.system
-
-    @property
-    def pair(self) -> Pair | None:
-        cuda = self.accelerator
-        return Pair(cuda.line, cuda.cudnn) if isinstance(cuda, Cuda) else None
 
 
 def normalized(project: str) -> str:
