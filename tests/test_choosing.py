@@ -333,6 +333,7 @@ def test_what_cannot_be_meant_is_refused(compat):
     assert "https://" in compat("--index-url w.test/jax", code=2).err
     assert "baseline" in compat("--cpu-features sse", code=2).err
     assert "conda" in compat("--installer poetry", code=2).err
+    assert "neither" in compat("--gpu 2", code=2).err
     assert "rtx 3060" in compat("--gpu 'RTX 3O60'", code=2).err
 
 

@@ -10,10 +10,11 @@ from jaxwright.catalog.versions import values
 from jaxwright.errors import InputError, suggest
 
 _CAPABILITY = re.compile(r"(sm|compute)?[_-]?([1-9][0-9]?)\.?([0-9])(\+ptx)?", re.IGNORECASE)
+_NAMELESS = "GPU of capability "
 AMD_TARGET = re.compile(r"gfx[0-9]{2,3}[0-9a-f]", re.IGNORECASE)
 AMD_WORD = re.compile(r" (amd|radeon|rx|instinct|mi[0-9]{2,3}[ax]?) ")
 # Where people leave a space out: rtx3080ti, rx7900xtx. The picker's script uses this and the one above too.
-JOINT = re.compile(r"(?<=[tr]x)(?=[0-9])|(?<=[0-9])(?=ti|super|xt|gre)")
+JOINT = re.compile(r"(?<=[rg]tx)(?=[0-9])|(?<=rx)(?=[0-9])|(?<=[0-9])(?=ti|super|xt|gre)")
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,9 @@ class NvidiaGpu:
     name: str
     # 86 for 8.6. None when it is not known.
     capability: int | None
+
+    def __str__(self) -> str:
+        return self.name
 
     @property
     def is_on_arm(self) -> bool:
@@ -33,6 +37,9 @@ class AmdGpu:
     name: str
     # As in gfx1100. None when it is not known.
     target: str | None
+
+    def __str__(self) -> str:
+        return self.name
 
 
 GpuModel = NvidiaGpu | AmdGpu
@@ -53,9 +60,9 @@ def amd_names() -> dict[str, str]:
 def parse_gpu(text: str) -> GpuModel:
     """Takes 8.6, sm_86, gfx1100, or a name such as NVIDIA GeForce RTX 3080 Ti."""
     text = text.strip()[:80]
-    if match := _CAPABILITY.fullmatch(text):
+    if match := _CAPABILITY.fullmatch(text.removeprefix(_NAMELESS)):
         capability = int(match[2] + match[3])
-        return NvidiaGpu(f"GPU of capability {dotted(capability)}", capability)
+        return NvidiaGpu(_NAMELESS + dotted(capability), capability)
     if AMD_TARGET.fullmatch(text):
         return AmdGpu(f"{text.lower()} GPU", text.lower())
     if amd_name := _longest_name_in(text, amd_names()):
