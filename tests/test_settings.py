@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from jaxwright.settings.loading import load
 from tests.support.commands import write_files
 
 PLAN = ("plan", "--json", "--platform", "windows")
@@ -108,6 +109,12 @@ def test_paths_in_the_file_start_beside_it(jaxwright, tmp_path):
 def test_a_path_in_quotes_or_with_a_trailing_backslash(jaxwright, tmp_path, typed):
     jaxwright("index", "--wheels", typed)
     assert [path.name for path in tmp_path.iterdir()] == ["my wheels"]
+
+
+def test_a_folder_to_publish_to_starts_beside_the_file_and_a_remote_stays_as_it_is(tmp_path):
+    (tmp_path / "mine.toml").write_text("publish-to = 'site'")
+    assert load({}, tmp_path / "mine.toml").publish_to.whole == str(tmp_path / "site")
+    assert load({"publish_to": "s3:site"}, tmp_path / "mine.toml").publish_to.whole == "s3:site"
 
 
 def test_a_backslash_that_hid_the_closing_quote_is_named(jaxwright):

@@ -11,8 +11,8 @@ import msgspec
 
 from jaxwright.errors import InputError, suggest
 from jaxwright.settings import FILE_NAME, OPTIONS, Row, Settings, Words
-from jaxwright.settings.values import convert, dashed, refuse_address
-from jaxwright.system.address import public_address
+from jaxwright.settings.values import convert, dashed, refuse_address, to_path
+from jaxwright.system.address import Address, public_address
 
 MAX_FILE_BYTES = 1 << 20
 _ACCELERATOR_KEYS = {"cuda", "cudnn", "rocm"}
@@ -73,6 +73,10 @@ def _value(name: str, typed: Any, source: str, base: Path) -> Any:
     if name == "index_url":
         # pip's flag of this name takes the address of simple/.
         return re.sub(r"(/simple)?(/|/index\.html)?$", "", public_address(value, source))
+    if name == "publish_to" and ":" not in value.whole:
+        # It is a folder, and starts where every other relative path does.
+        folder = str(to_path(value.whole, source, base))
+        return Address(folder, folder)
     if kind in (Words, str | None) and name != "bazel_option":
         refuse_address(str(value), source)
     return value
