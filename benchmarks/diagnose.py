@@ -13,7 +13,7 @@ from tests.support import downloads
 from tests.support.commands import Jaxwright
 from tests.support.environments import Environment
 
-ROUNDS = 7
+ROUNDS = 5
 START_JAX = "import jax; jax.numpy.add(1, 1).block_until_ready()"
 ENVIRONMENTS = {
     "jax 0.4.13 with Flax and Optax": ["jax==0.4.13", "jaxlib==0.4.13", "flax==0.7.0", "optax==0.1.5", "numpy<2"],

@@ -146,6 +146,15 @@ def test_a_cuda_of_ones_own_whose_cudnn_is_too_old_gives_way(environment, diagno
     assert found.command.startswith(f"export LD_LIBRARY_PATH={folder.parent / 'driver'} && ")
 
 
+def test_a_shadowing_folder_is_named_and_taken_off_even_with_no_gpu(environment, diagnose, library):
+    add_jax(environment, "0.6.2", plugin="0.6.2")
+    write_files(environment.site, {"nvidia/nvjitlink/lib/libnvJitLink.so.12": library})
+    folder = add_system_cuda(environment, library)
+    found = diagnose()
+    assert f"{folder} is on LD_LIBRARY_PATH, so its libnvJitLink.so.12 shadows" in found.problems[1].cause
+    assert found.command == "unset LD_LIBRARY_PATH"
+
+
 def test_a_shadowing_folder_that_holds_the_driver_stays_on_the_path(environment, diagnose, library, tmp_path):
     add_jax(environment, "0.6.2")
     environment.with_gpu(driver="550.54.14")

@@ -1,4 +1,4 @@
-"""diagnose and the index: a wheel that was yanked, removed or replaced there, and a wheel to be had from it."""
+"""diagnose on jaxwright's own wheels, and on those that were yanked, removed or replaced in its index."""
 
 import pytest
 
@@ -84,3 +84,25 @@ def test_a_wheel_that_was_installed_from_a_file_stays_while_numpy_is_mended(envi
     environment.paste(found["command"])
     wanted = {"jax": "0.4.13", "jaxlib": "0.4.13+cuda11.cudnn88", "numpy": "1.26.4"}
     assert environment.versions().items() >= wanted.items()
+
+
+def test_a_built_wheel_is_held_to_the_real_libraries_the_driver_and_the_gpu(environment, tmp_path):
+    members = {"jaxlib/cuda/_prng.so": ""}
+    environment.install("--no-deps", built_wheel(tmp_path, "12.0", "8.9.1", ("sm_86",), tag=TAG, members=members))
+    environment.with_gpu("NVIDIA GeForce GTX 1080", "470.82.01", "6.1")
+    toolkit, cudnn = downloads.cuda_compiler(), downloads.cudnn("8.8.1.3") / "lib"
+    environment.put_on_library_path(toolkit / "targets/x86_64-linux/lib")
+    environment.put_on_library_path(cudnn)
+    environment.variables["PATH"] += f":{toolkit}/bin"
+    found = environment.diagnose()
+    assert found["found"]["libcudnn.so.8"] == f"{cudnn}/libcudnn.so.8 (8.8.1)"
+    assert found["found"]["ptxas"] == f"{toolkit}/bin/ptxas (12.0)"
+    for cause in (
+        "470.82.01 is too old: CUDA 12 needs driver 525.60.13",
+        "no code for the NVIDIA GeForce GTX 1080",
+        "8.8.1 would load, and the wheel was built with 8.9",
+        "cannot be loaded: libcublas.so.12",
+    ):
+        assert cause in found["causes"]
+    # The line that this driver runs.
+    assert "jax[cuda11_pip]==0.4.11" in found["command"]

@@ -61,10 +61,13 @@ def _weighed(finding: Finding, examined: Examination, startup: Startup) -> Findi
         return replace(finding, fatal=finding.fatal and not startup.works_on_gpu)
     if startup.works_on_gpu:
         advice = "None is needed while JAX works."
-    elif not examined.has_gpu:
-        advice = "None is needed without a GPU."
-    else:
+    elif examined.has_gpu:
         return finding
+    elif finding.mend.variables:
+        # It costs no download, and a machine with a GPU may share this shell's set-up.
+        return replace(finding, fatal=False)
+    else:
+        advice = "None is needed without a GPU."
     return Finding(finding.subject, finding.cause, advice=advice, fatal=False)
 
 
