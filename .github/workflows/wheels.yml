@@ -26,6 +26,8 @@ on:
         description: Published wheels to yank, with spaces between. To build nothing, choose the platform none.
       reason:
         description: What installers are to say of those
+      remove:
+        description: Published wheels to take off the host, with spaces between
 
 permissions:
   contents: read
@@ -128,6 +130,7 @@ jobs:
     env:
       YANK: ${{ inputs.yank }}
       REASON: ${{ inputs.reason }}
+      REMOVE: ${{ inputs.remove }}
     permissions:
       contents: write
     steps:
@@ -159,6 +162,10 @@ jobs:
           read -ra names <<< "$YANK"
           if (( ${#names[@]} )); then
             jaxwright yank --publish-to "$PUBLISH_TO" "${names[@]/#/--wheel=}" ${REASON:+"--reason=$REASON"}
+          fi
+          read -ra names <<< "$REMOVE"
+          if (( ${#names[@]} )); then
+            jaxwright remove --publish-to "$PUBLISH_TO" "${names[@]/#/--wheel=}"
           fi
           jaxwright publish --to "$PUBLISH_TO"
       - name: Publish to GitHub Releases and Pages

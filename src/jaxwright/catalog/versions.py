@@ -1,4 +1,4 @@
-"""Versions as people type them, and the local tag that names a CUDA pair."""
+"""Versions as people type them."""
 
 import re
 from collections.abc import Iterable, Mapping
