@@ -33,7 +33,7 @@ class Job:
     files: Mapping[str, bytes] = field(default_factory=dict)
     # What pip is told as well, where the smoke test has a GPU.
     gpu_requirements: tuple[str, ...] = ()
-    # What people tell pip, to get a jax that no index has. The smoke test takes that one from the workspace.
+    # What people tell pip, to get a jax that no index has.
     own_jax: tuple[str, ...] = ()
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from packaging.version import Version
 
@@ -96,9 +97,8 @@ class HermeticBuilder(Builder):
 
     def job(self, target: Target, toolchain: Toolchain, group: Group) -> Job:
         wheels = _wheels(target, toolchain)
-        own_jax = _own_jax(target)
         release = target.recipe.version
-        requirements = [str(group.workspace) if own_jax else f"jax=={release}"]
+        requirements = [str(group.workspace) if _has_own_jax(target) else f"jax=={release}"]
         requirements += [f"{name.project}=={name.version}" for name in wheels]
         if not _builds_jaxlib(target):
             requirements.append(f"jaxlib==={release}")
@@ -109,7 +109,7 @@ class HermeticBuilder(Builder):
             wheels=wheels,
             requirements=(*requirements, *install.bounds(release)),
             gpu_requirements=for_gpu,
-            own_jax=own_jax,
+            own_jax=_own_jax(target),
             bazelrc=bazelrc(target),
             working_folder=group.workspace,
             # Up to 0.7.0, this keeps a date and a commit out of the version.
@@ -238,16 +238,25 @@ def cpu_wheel_name(project: str, target: Target) -> WheelName:
     return wheel_name(project, replace(target, tag=replace(target.tag, accelerator=CPU, gpus=())))
 
 
+def _has_own_jax(target: Target) -> bool:
+    """No index has the jax that goes with a working tree or a fork, and perhaps not even its release."""
+    is_own = isinstance(target.sources[0].origin, WorkingTree) or "jax" in target.recipe.forked
+    return is_own and _recipe(target.recipe).is_installable
+
+
 def _own_jax(target: Target) -> tuple[str, ...]:
-    """No index has the jax that goes with a working tree or a fork."""
-    origin = target.sources[0].origin
-    if not _recipe(target.recipe).is_installable:
+    if not _has_own_jax(target):
         return ()
+    origin = target.sources[0].origin
     if isinstance(origin, WorkingTree):
         return ("-e", str(origin.folder))
-    if "jax" in target.recipe.forked and origin.repository.scheme in ("http", "https", "ssh", "file"):
-        return (f"jax @ git+{origin.repository}@{origin.revision}",)
-    return ()
+    address = str(origin.repository)
+    if Path(address).is_absolute():
+        address = Path(address).as_uri()
+    # pip takes neither a relative path nor scp's short form.
+    if "://" not in address:
+        return ()
+    return (f"jax @ git+{address}@{origin.revision}",)
 
 
 def _script_name(wheel: WheelName, target: Target) -> str:

@@ -1,5 +1,7 @@
 """Turns the settings into the values that planning and building take."""
 
+import functools
+
 from jaxwright.catalog.target import Target
 from jaxwright.cli.targets import platform_of
 from jaxwright.pipeline.listing import Destination
@@ -23,13 +25,16 @@ def plans_for(targets: list[Target], settings: Settings) -> list[Plan]:
 def setup_of(settings: Settings) -> Setup:
     options = BazelOptions(settings.github_mirror, settings.jobs, settings.remote_cache, _user_options(settings))
     published = {}
+    fetch = None
     if settings.publish_to:
         from jaxwright.cli.indexing import rclone_for
         from jaxwright.index import host
 
-        published = host.published(rclone_for(settings), settings.publish_to)
+        rclone = rclone_for(settings)
+        published = host.published(rclone, settings.publish_to)
+        fetch = functools.partial(host.fetch, rclone, settings.publish_to)
     search = search_of(settings)
-    destination = Destination(settings.wheels, settings.index_url, search, published)
+    destination = Destination(settings.wheels, settings.index_url, search, published, fetch)
     return Setup(search, Remotes(settings.mirrors, settings.folder), options, settings.work, destination)
 
 

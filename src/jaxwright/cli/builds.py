@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from jaxwright.catalog.candidate import Candidate
 from jaxwright.catalog.commands import install_commands, replace_commands
+from jaxwright.cli.replacements import show_replacements
 from jaxwright.cli.terminal import Terminal
 from jaxwright.index import candidates, view
 from jaxwright.index.ledger import TESTED, Entry
@@ -20,6 +21,8 @@ class _Index(NamedTuple):
     folder: Path
     address: str
     offered: list[Entry]
+    # With those that are withdrawn, or on the host alone.
+    known: list[Entry]
 
     def candidate(self, outcome: Outcome) -> Candidate:
         candidate = candidates.of_entry(outcome.entries[0], [*outcome.entries, *self.offered])
@@ -40,7 +43,9 @@ def show_outcomes(outcomes: list[Outcome], wheels: Path, address: str, terminal:
     """`address` is that of the index folder `wheels`."""
     rows = list(map(_row, outcomes))
     terminal.summary(_HEADER, rows)
-    index = _Index(wheels, address, view.read(wheels).offered)
+    listed = view.read(wheels)
+    replaced = [entry for outcome in outcomes for entry in outcome.replaces]
+    index = _Index(wheels, address, listed.offered, [*replaced, *listed.entries.values()])
     if as_json:
         terminal.json([_as_json(outcome, index) for outcome in outcomes])
     elif len(outcomes) > 1 or not outcomes[0].error:
@@ -87,8 +92,7 @@ def _show_wheels(outcome: Outcome, index: _Index, terminal: Terminal, in_brief: 
         commands = {"pip": commands["pip"]}
     terminal.commands(commands, outcome.plan.target.python)
     if outcome.replaces:
-        terminal.out("Where the earlier build is installed, that command keeps it. To replace it:")
-        terminal.commands(replace_commands(candidate, index.address), None)
+        show_replacements(outcome.entries, index.known, index.address, terminal.out)
 
 
 def _as_json(outcome: Outcome, index: _Index) -> dict[str, Any]:

@@ -36,7 +36,7 @@ def build(
     effort = Effort()
     if all(map(tagging.was_built_with, wheels, provenances.values())):
         reporter.note(f"Going on with what an earlier run built, in {plan.work}.")
-        if plan.job.own_jax:
+        if str(plan.group.workspace) in plan.job.requirements:
             lay_out(plan, setup.remotes, reporter)
     else:
         _run_trial(plan, prepared, setup, reporter)

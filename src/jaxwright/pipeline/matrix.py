@@ -26,8 +26,8 @@ class Outcome:
     result: Literal["built", "skipped", "failed"]
     # In the order of the plan's wheels.
     entries: tuple[Entry, ...] = ()
-    # Whether they took the place of wheels that people may have installed.
-    replaces: bool = False
+    # The wheels whose place they took, which people may have installed.
+    replaces: tuple[Entry, ...] = ()
     error: JaxwrightError | None = None
     actions_run: int = 0
     actions_reused: int = 0
@@ -100,7 +100,7 @@ class _GroupRunner:
             plan,
             "built",
             entries=tuple(by_name[decision.name] for decision in decisions),
-            replaces=any(decision.replaces for decision in decisions),
+            replaces=tuple(decision.replaces for decision in decisions if decision.replaces),
             actions_run=effort.run,
             actions_reused=effort.reused,
         )

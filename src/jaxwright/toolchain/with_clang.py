@@ -22,7 +22,7 @@ _INSTALL_VISUAL_STUDIO = (
 # Upstream's manual asks for Visual Studio 2019 16.5.
 _OLDEST_MSC_VER = 1925
 # Bazel knows a toolset by its programs, though it then runs LLVM's.
-_TOOLSET_FILES = ("include/vector", "bin/Hostx64/x64/cl.exe", "bin/Hostx64/x64/link.exe")
+_TOOLSET_PROGRAMS = ("cl.exe", "link.exe", "lib.exe", "ml64.exe")
 
 
 def find_tools(query: ToolQuery, problems: list[Problem]) -> HostTools | None:
@@ -108,7 +108,9 @@ def _find_toolset(named: Path | None, clang: Clang | None) -> Toolset:
     remedy = f"Run {_INSTALL_VISUAL_STUDIO}"
     for toolset in sorted(toolsets(named), key=lambda toolset: toolset.version, reverse=True):
         oldest_clang = _oldest_clang_for(toolset)
-        if missing := [Path(name).name for name in _TOOLSET_FILES if not (toolset.folder / name).is_file()]:
+        needed = [toolset.folder / "include/vector", toolset.vc / "Auxiliary/Build/vcvarsall.bat"]
+        needed += [toolset.bin / name for name in _TOOLSET_PROGRAMS]
+        if missing := [file.name for file in needed if not file.is_file()]:
             rejected.append(f"{toolset.folder} lacks {', '.join(missing)}.")
         elif toolset.msc_ver < _OLDEST_MSC_VER:
             rejected.append(f"{toolset.folder} is older than Visual Studio 2019 16.5.")
