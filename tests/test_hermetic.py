@@ -15,6 +15,7 @@ from jaxwright.catalog.gpus import parse_gpus
 from jaxwright.catalog.hermetic import hermetic_recipes
 from jaxwright.catalog.target import Request
 from jaxwright.errors import SourceError, UnsupportedError
+from jaxwright.pipeline.matrix import refuse_shared_names
 from jaxwright.pipeline.plan import make_plan
 from jaxwright.settings import Search
 from jaxwright.system.root import Root
@@ -157,6 +158,20 @@ def test_rocms_own_rc_is_read_and_its_targets_are_overruled(plan):
     options = [word.partition("=")[2] for word in script_words(made) if word.startswith("--bazel_options")]
     assert options.index("--config=rocm_release_wheel") < options.index("--repo_env=TF_ROCM_AMDGPU_TARGETS=gfx1100")
     assert "rocm.bazelrc" not in plan("0.9.1", rocm="6").bazelrc
+
+
+def test_rocms_config_does_not_overrule_the_machines_clang(tmp_path):
+    clang = fake_clang(tmp_path / "llvm", "19.1.7")
+    made = make_plan(resolve("0.9.2", rocm="7"), Search(Root(tmp_path), clang=clang), tmp_path)
+    options = [word.partition("=")[2] for word in script_words(made) if word.startswith("--bazel_options")]
+    after_config = options[options.index("--config=rocm_release_wheel") :]
+    assert f"--action_env=CLANG_COMPILER_PATH={clang}/bin/clang" in after_config
+
+
+def test_plugins_for_two_cudas_share_one_jaxlib(plan):
+    plans = [plan("0.11.0", cuda, cpu_features="baseline") for cuda in ("12", "13")]
+    refuse_shared_names(plans, rebuild=False)
+    assert plans[0].wanted[-1] == plans[1].wanted[-1] == plan("0.11.0", cpu_features="baseline").wanted[0]
 
 
 def test_only_the_downloaded_compiler_claims_its_own_old_glibc(plan):

@@ -9,7 +9,7 @@ import pytest
 from tests.support import downloads, jaxshaped
 from tests.support.commands import new_environment, run, uv_install, write_files
 from tests.support.jaxshaped import RELEASE, GitHub, c_file
-from tests.support.wheels import info_file, make_wheel
+from tests.support.wheels import info_file, make_wheel, read_checked
 
 pytestmark = [pytest.mark.slow, pytest.mark.needs("linux", "gcc", "git")]
 BUILD = ("build", "--json")
@@ -204,8 +204,13 @@ def test_upstreams_real_wheels_are_tagged_tested_listed_and_installed_as_printed
     assert run(python, "-c", "from jax._src.lib import cuda_versions as v; print(v.cudnn_build_version())") == "90101"
 
 
-def test_the_canary_compiles_with_the_machines_clang_where_the_build_would(builder, github):
+def test_the_canary_needs_no_compiler_where_the_build_needs_none_and_else_uses_its_clang(builder, github):
     clang = downloads.conda("clang-18", "clangxx=18")
-    outcome = builder(*BUILD, "--canary", "--jaxlib", RELEASE, "--clang-path", clang, "--cpu-features", "avx2")
+    canary = (*BUILD, "--canary", "--jaxlib", "0.10.2")
+    (plain,) = builder(*canary).json
+    assert [name for name in read_checked(plain["wheel"]) if name.endswith(".so")] == []
+
+    # The same group, whose workspace now has Bazel's links in it.
+    outcome = builder(*canary, "--clang-path", clang, "--cpu-features", "avx2")
     assert "clang: 18, cpu features: avx2" in outcome.err
     assert outcome.json[0]["tested"] == "cpu"

@@ -9,7 +9,7 @@ from packaging.version import Version
 from jaxwright.builders.base import Builder, Job, Step
 from jaxwright.builders.smoke import SmokeTest, compute_with_jax
 from jaxwright.builders.targets import Choices, canary_target, make_target, refuse_gpus, wheel_name
-from jaxwright.catalog import pairs, plugins
+from jaxwright.catalog import install, pairs, plugins
 from jaxwright.catalog.accelerator import CPU, Cuda, Rocm
 from jaxwright.catalog.classic import ClassicRecipe, classic_recipes
 from jaxwright.catalog.recipes import Pin, Recipe
@@ -82,7 +82,7 @@ class ClassicBuilder(Builder):
     def job(self, target: Target, toolchain: Toolchain, group: Group) -> Job:
         return Job(
             wheels=(wheel_name("jaxlib", target),),
-            requirements=(f"jax=={target.recipe.version}", f"jaxlib=={target.version}"),
+            requirements=(f"jax=={install.installable_jax(target.recipe.version)}", f"jaxlib=={target.version}"),
             bazelrc=bazelrc(target, toolchain, group),
             working_folder=group.workspace / "build",
             environment=_recipe(target).environment,

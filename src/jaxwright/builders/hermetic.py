@@ -11,21 +11,20 @@ from jaxwright.builders import hermetic_notes
 from jaxwright.builders.base import Builder, Job, Step
 from jaxwright.builders.smoke import SmokeTest, compute_with_jax, load_plugin
 from jaxwright.builders.targets import Choices, canary_target, make_target, refuse_gpus, wheel_name
-from jaxwright.catalog import install, jaxtree, plugins, published
+from jaxwright.catalog import install, jaxtree, plugins
 from jaxwright.catalog.accelerator import CPU, Cpu, Cuda, Rocm
 from jaxwright.catalog.hermetic import HermeticRecipe, bazel_checksum, hermetic_recipes
 from jaxwright.catalog.localtag import USUAL_CPU_FEATURES
 from jaxwright.catalog.recipes import Recipe
 from jaxwright.catalog.support import choose_python, needs_wsl
 from jaxwright.catalog.target import Request, Target, WorkingTree
-from jaxwright.errors import UnsupportedError
+from jaxwright.errors import Problem, UnsupportedError
 from jaxwright.system.group import Group
 from jaxwright.system.templates import render
 from jaxwright.toolchain.bazel import Bazel
 from jaxwright.toolchain.locate import Toolchain
-from jaxwright.toolchain.needs import BazelNeed, ClangNeed, Needs
+from jaxwright.toolchain.needs import BazelNeed, ClangNeed, HostTools, Needs, ToolQuery
 from jaxwright.toolchain.python import interpreter_in
-from jaxwright.toolchain.with_clang import find_tools
 from jaxwright.wheel.names import WheelName
 
 # Given an older one, the script would look for another, and then download one.
@@ -89,7 +88,7 @@ class HermeticBuilder(Builder):
             python=target.python,
             packages=(),
             bazel=bazel,
-            find_tools=find_tools,
+            find_tools=_find_tools,
             clang=_clang_need(target),
             rocm=rocm,
             needs_python_headers=False,
@@ -196,6 +195,13 @@ def _choices(request: Request, recipe: HermeticRecipe, others: Sequence[Recipe])
     return Choices(python, plugin.accelerator, plugin.usual_gpus, plugin.notes)
 
 
+def _find_tools(query: ToolQuery, problems: list[Problem]) -> HostTools | None:
+    """Imported only now, so that a plan stays quick."""
+    from jaxwright.toolchain.with_clang import find_tools
+
+    return find_tools(query, problems)
+
+
 def _clang_need(target: Target) -> ClangNeed:
     recipe = _recipe(target.recipe)
     if target.platform == "windows" or not recipe.brings_clang:
@@ -209,6 +215,8 @@ def _builds_jaxlib(target: Target) -> bool:
     """Upstream's serves a plugin of the same sources, on a processor with AVX."""
     if target.accelerator == CPU or target.is_patched or target.tag.cpu_features != USUAL_CPU_FEATURES:
         return True
+    from jaxwright.catalog import published
+
     release = target.recipe.version
     if release > published.releases()[-1]:
         # Every release has a jaxlib for each Python that its tree names.
@@ -279,8 +287,10 @@ def _accelerator_arguments(target: Target, toolchain: Toolchain) -> list[str]:
     folder = toolchain.rocm.root.as_posix() if toolchain.rocm else "/opt/rocm"
     arguments = [f"--rocm_path={folder}", f"--rocm_amdgpu_targets={gpus}"]
     if _recipe(target.recipe).rocm_style != "rocm60":
-        # As upstream's own job builds its wheels. That config sets the targets in a way that beats the script's.
+        # As upstream's own job builds its wheels. That config would overrule the script's targets and clang.
         options = ["--config=rocm_release_wheel", f"--repo_env=ROCM_PATH={folder}"]
         options.append(f"--repo_env=TF_ROCM_AMDGPU_TARGETS={gpus}")
+        if toolchain.clang:
+            options.append(f"--action_env=CLANG_COMPILER_PATH={toolchain.clang.program.as_posix()}")
         arguments += [f"--bazel_options={option}" for option in options]
     return arguments

@@ -1,6 +1,5 @@
 """What the user is told of a hermetic build before it starts."""
 
-from jaxwright.catalog import commands, published
 from jaxwright.catalog.accelerator import Cuda
 from jaxwright.catalog.candidate import Candidate
 from jaxwright.catalog.gpus import compiled_code, is_amd, is_ptx, number, runs_on, runs_on_amd
@@ -20,6 +19,8 @@ def assumption(recipe: HermeticRecipe) -> tuple[str, ...]:
 
 def upstream_has_it(target: Target) -> list[str]:
     """The hours may be needless."""
+    from jaxwright.catalog import commands, published
+
     if target.is_patched or target.tag.label or target.tag.cpu_features != USUAL_CPU_FEATURES:
         return []
     wheel = published.upstream_wheel(target.recipe.version, target.platform, target.accelerator, target.python)

@@ -79,12 +79,12 @@ def _show_wheels(outcome: Outcome, index: _Index, terminal: Terminal, in_brief: 
     terminal.out()
     for entry in outcome.entries:
         file = index.folder / entry.path
-        if outcome.result == "built":
-            terminal.out(str(file))
-        elif file.is_file():
-            terminal.out(f"{file} is in the index already, from the same inputs")
-        else:
+        if not file.is_file():
             terminal.out(f"{entry.file_name} is published already, from the same inputs")
+        elif outcome.result == "built":
+            terminal.out(str(file))
+        else:
+            terminal.out(f"{file} is in the index already, from the same inputs")
 
     candidate = index.candidate(outcome)
     commands = install_commands(candidate, index.address)

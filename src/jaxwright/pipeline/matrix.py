@@ -41,9 +41,10 @@ def refuse_shared_names(plans: Sequence[Plan], rebuild: bool) -> None:
         for name in plan.job.wheels:
             earlier = earlier_plans.get(name, plan)
             earlier_plans[name] = plan
-            if earlier.inputs == plan.inputs:
+            ours, theirs = plan.inputs_of(name), earlier.inputs_of(name)
+            if ours == theirs:
                 continue
-            if rebuild and not shortfalls(Reach.of_inputs(plan.inputs), Reach.of_inputs(earlier.inputs)):
+            if rebuild and not shortfalls(Reach.of_inputs(ours), Reach.of_inputs(theirs)):
                 continue
             raise InputError(
                 "\n".join([f"Two builds would both be called {name}:", earlier.target.id, plan.target.id]),

@@ -14,7 +14,6 @@ from jaxwright.pipeline.store import Remotes, Store
 from jaxwright.system import files
 from jaxwright.system.group import Group
 from jaxwright.system.report import Reporter
-from jaxwright.toolchain.layout import tree
 
 
 def with_commits(target: Target, remotes: Remotes) -> Target:
@@ -62,6 +61,17 @@ def _note_commit(source: Source, folder: Path) -> None:
 def write_workspace(contents: Mapping[str, bytes], workspace: Path) -> None:
     for name, content in contents.items():
         files.write(workspace / name, content, durable=False)
-    for name, file in tree(workspace, ""):
-        if name.lstrip("/") not in contents:
-            file.unlink()
+    _remove_others(workspace, {workspace / name for name in contents})
+
+
+def _remove_others(folder: Path, wanted: set[Path]) -> None:
+    """Never through a link: Bazel leaves some here that lead to its outputs, and on into its own install."""
+    for path in folder.iterdir():
+        if any(file.is_relative_to(path) for file in wanted):
+            if path.is_dir():
+                _remove_others(path, wanted)
+        elif path.resolve().parent != folder.resolve():
+            # A link, or on Windows a junction.
+            path.unlink()
+        else:
+            files.remove(path)

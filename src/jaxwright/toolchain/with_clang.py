@@ -34,8 +34,11 @@ def find_tools(query: ToolQuery, problems: list[Problem]) -> HostTools | None:
 
 def _check_paths(query: ToolQuery) -> Iterator[Problem]:
     """Upstream's script hands these to a shell without quotes."""
-    rocm = query.toolchain.rocm
-    for subject, path in (("Bazel", query.search.bazel), ("ROCm", rocm and rocm.root)):
+    clang, rocm = query.toolchain.clang, query.toolchain.rocm
+    paths = {"Bazel": query.search.bazel}
+    if rocm:
+        paths |= {"ROCm": rocm.root, "clang": clang.program if clang else None}
+    for subject, path in paths.items():
         if path and _READ_BY_A_SHELL.search(str(path)):
             yield Problem(
                 subject,
