@@ -1,6 +1,6 @@
-"""Each task through both front ends, as whole processes. With Wine, also doctor on a stand-in Windows machine.
+"""Each task through both front ends, as whole processes. With Wine, also on a stand-in Windows machine.
 
-python -m benchmarks.commands
+python -m benchmarks.commands [linux] [wine]
 """
 
 import shutil
@@ -12,8 +12,8 @@ from pathlib import Path
 
 from benchmarks.timing import JAXWRIGHT, measure
 from tests.support import downloads
-from tests.support.commands import PROJECT, new_environment, uv_install
-from tests.support.wheels import sample_index
+from tests.support.commands import PROJECT
+from tests.support.wheels import make_wheel, sample_index
 from tests.support.windows import wine
 from tests.support.windows.machine import Machine
 from tests.support.windows.relay import relaying
@@ -21,57 +21,107 @@ from tests.support.windows.relay import relaying
 INVOKE = [Path(sys.executable).with_name("invoke"), "--search-root", PROJECT]
 
 
-def on_linux(folder: Path) -> None:
-    root = f"--root={folder / 'root'}"
-    canary = ["--canary", "--cuda=12.0", "--cudnn=8.8", root]
-    canary += [f"--cuda-path={downloads.cuda_compiler()}", f"--cudnn-path={downloads.cudnn('8.8.1.3')}"]
-    first = measure([JAXWRIGHT, "build", *canary], cwd=folder, runs=1)
-    print(f"| First `build --canary` with CUDA, getting the tools included | {first} | |")
-    sample_index(folder / "wheels")
-    uv_install(python := new_environment(folder / "env"), "jax==0.4.38")
-    everything = ["--platform=windows", "--jaxlib=0.4.11,0.4.12,0.4.13,0.4.14,0.4.15,0.4.16", "--python=3.9,3.10,3.11"]
-    tasks = {
+SMALL_LOG = PROJECT / "tests/data/explain/healthy.log"
+MANY_BUILDS = ["--platform=windows", "--jaxlib=0.4.11,0.4.12,0.4.13,0.4.14,0.4.15,0.4.16", "--python=3.9,3.10,3.11"]
+MANY_BUILDS += ["--cuda=11,12", "--cudnn=8.6,8.7,8.8,8.9"]
+LISTED = "jaxlib-0.4.13+cpu-cp311-cp311-win_amd64.whl"
+# The runs of two commands alternate, so that a slow minute of the machine falls on both.
+ROUNDS = 7
+
+
+def tasks_anywhere() -> dict[str, list]:
+    """Each with a small input, and where the work grows with it, a large one."""
+    return {
         "`--list`": ["--list"],
-        "`build --help`": ["build", "--help"],
-        "`plan`": ["plan", *canary],
-        "`plan --json`, 108 builds": ["plan", "--json", *everything, "--cuda=11,12", "--cudnn=8.6,8.7,8.8,8.9"],
-        "`build`, wheel already listed": ["build", *canary],
-        "`doctor`": ["doctor", "--jaxlib=0.4.11", *canary[1:]],
         "`compat`": ["compat", "--platform=windows", "--cudnn=8.8"],
-        "`inspect`, jaxlib 0.4.13": ["inspect", "--wheel", downloads.wheel("jaxlib==0.4.13", "windows")],
-        "`yank`": ["yank", "--wheel", "jaxlib-0.4.13+cpu-cp311-cp311-win_amd64.whl"],
-        "`publish`, nothing new": ["publish", "--to=site", root],
-        "`clean --dry`": ["clean", "--dry", root],
-        "`diagnose`": ["diagnose", "--python", python],
+        "`compat`, where only a build fits": ["compat", "--jaxlib=0.7.1", "--cpu-features=baseline"],
+        "`compat`, 2,000 wheels": ["compat", "--wheels=large", "--gpu=RTX 3060"],
+        "`plan`": ["plan", "--jaxlib=0.4.11", "--cudnn=8.8", "--platform=windows"],
+        "`plan`, today's JAX": ["plan", "--jaxlib=latest", "--cuda=13", "--platform=linux", "--root=/jw"],
+        "`plan --json`, 90 builds": ["plan", "--json", *MANY_BUILDS],
+        "`index`, unchanged": ["index"],
+        "`index`, 2,000 wheels unchanged": ["index", "--wheels=large"],
+        "`yank`": ["yank", LISTED],
+        "`inspect`, 39 MB": ["inspect", downloads.wheel("jaxlib==0.4.13", "windows")],
+        "`explain`, 2 KB": ["explain", SMALL_LOG],
     }
-    print(
-        f"| `python -c 'import invoke'` | {measure([sys.executable, '-c', 'import invoke'], cwd=folder, runs=15)} | |"
-    )
-    for title, arguments in tasks.items():
-        # Both find a fault: this toolkit has no maths libraries, and this jaxlib no CUDA.
-        code, runs = {"doctor": (4, 9), "diagnose": (12, 3)}.get(arguments[0], (0, 9))
-        timings = (measure([*front, *arguments], cwd=folder, code=code, runs=runs) for front in ([JAXWRIGHT], INVOKE))
-        print(f"| {title} | {' | '.join(map(str, timings))} |", flush=True)
+
+
+def fill(folder: Path) -> None:
+    sample_index(folder / "wheels")
+    for number in range(2000):
+        make_wheel(folder / "large", version=f"0.{number // 50}.{number % 50}+cpu")
+    for index in ("wheels", "large"):
+        measure([JAXWRIGHT, "index", f"--wheels={index}"], cwd=folder, runs=1)
+
+
+def side_by_side(title: str, arguments: list, folder: Path, code: int = 0) -> None:
+    commands = [
+        ([JAXWRIGHT, *arguments], code),
+        ([*INVOKE, *arguments], code),
+        ([sys.executable, "-c", "import invoke"], 0),
+    ]
+    rounds = [
+        [measure(command, cwd=folder, runs=1, code=code).seconds for command, code in commands] for _ in range(ROUNDS)
+    ]
+    ours, through_invoke, floor = map(statistics.median, zip(*rounds, strict=True))
+    print(f"| {title} | {ours:.2f} s | {through_invoke:.2f} s | {ours / floor:.1f}x |", flush=True)
+
+
+def on_linux(folder: Path) -> None:
+    print("| Task | `jaxwright` | `invoke` | Against `import invoke` |\n|---|---|---|---|")
+    fill(folder)
+    for title, arguments in tasks_anywhere().items():
+        side_by_side(title, arguments, folder)
+
+    root = f"--root={folder / 'root'}"
+    pair = ["--cuda=12.0", "--cudnn=8.8", root]
+    pair += [f"--cuda-path={downloads.cuda_compiler()}", f"--cudnn-path={downloads.cudnn('8.8.1.3')}"]
+    first = measure([JAXWRIGHT, "build", "--canary", *pair], cwd=folder, runs=1)
+    print(f"| A first `build --canary` with CUDA | {first.seconds:.0f} s | | |")
+    side_by_side("`build`, when the index has the wheel", ["build", "--canary", *pair], folder)
+    # This toolkit has no maths libraries, which the doctor finds.
+    side_by_side("`doctor`", ["doctor", "--jaxlib=0.4.11", *pair], folder, code=4)
+    side_by_side("`publish`, nothing new", ["publish", "--to=site", root], folder)
+    side_by_side("`remove --undo`", ["remove", "--undo", LISTED], folder)
+    side_by_side("`clean --dry`", ["clean", "--dry", root], folder)
 
 
 def under_wine(folder: Path) -> None:
+    print("\n| Task under Wine | `jaxwright` | `invoke` |\n|---|---|---|")
     wine.start()
-    jaxwright, seconds = wine.under_wine(folder), []
+    fill(folder)
+    jaxwright = wine.under_wine(folder)
+    through_invoke = (
+        f"import sys, invoke; sys.argv[1:1] = ['-r', {wine.windows_path(PROJECT)!r}]; invoke.Program().run()"
+    )
+
+    def seconds(code: str, arguments: list) -> str:
+        times = []
+        for _ in range(3):
+            started = time.perf_counter()
+            running = jaxwright.python(code, *arguments, ours=True)
+            said = running.communicate()
+            times.append(time.perf_counter() - started)
+            if running.returncode:
+                raise SystemExit(said)
+        return f"{statistics.median(times):.1f} s"
+
+    print(f"| `import invoke` | {seconds('import invoke', [])} | |")
+    tasks = tasks_anywhere() | {"`doctor`": ["doctor", "--jaxlib=0.4.11", "--cudnn=8.8", "--root=C:/jw"]}
     with relaying() as relay:
         Machine(folder, relay, jaxwright).whole()
-        for _ in range(5):
-            started = time.perf_counter()
-            jaxwright("doctor", "--jaxlib=0.4.11", "--cudnn=8.8", "--root=C:/jw")
-            seconds.append(time.perf_counter() - started)
-    print(f"| `doctor` under Wine, where each stand-in starts a Python | {statistics.median(seconds):.2f} s | |")
+        for title, arguments in tasks.items():
+            ours = seconds("from jaxwright.__main__ import main; main()", arguments)
+            print(f"| {title} | {ours} | {seconds(through_invoke, arguments)} |", flush=True)
 
 
 def main() -> None:
-    print("| Task | `jaxwright` | `invoke` |\n|---|---|---|")
     downloads.CACHE.mkdir(parents=True, exist_ok=True)
-    for part in (on_linux, *([under_wine] if shutil.which("wine") else [])):
+    parts = {"linux": on_linux, "wine": under_wine}
+    for name in sys.argv[1:] or ["linux", *(["wine"] if shutil.which("wine") else [])]:
         with tempfile.TemporaryDirectory(dir=downloads.CACHE) as folder:
-            part(Path(folder))
+            parts[name](Path(folder))
 
 
 if __name__ == "__main__":
