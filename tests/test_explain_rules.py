@@ -309,3 +309,29 @@ def test_a_faulty_rule_is_refused(tmp_path, mistake, named):
     )
     with pytest.raises(ValueError, match=named):
         rule_book(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("text", "rule"),
+    [
+        ("jax.errors.JaxRuntimeError: INTERNAL: Failed to initialize TPU system", "tpu-unavailable"),
+        ("\tlibcusparse.so.12 => not found", "shared-library-missing"),
+        ("\tlibrocm_smi64.so => not found", "shared-library-missing"),
+        ("\tlibcuda.so.1 => not found", "driver-missing"),
+        ("a.cc:2:9: error: no type named 'uint32_t' in namespace 'std'", "missing-std-include"),
+        ("a.cc:2:9: error: use of undeclared identifier 'cudaGraphEdge'", "name-undeclared"),
+        ("a.cc:2:9: error: 'Bar' is not a member of 'absl'", "name-undeclared"),
+        ("INTERNAL: Failed to add kernel node to a CUDA graph: CUDA_ERROR_INVALID_VALUE", "gpu-graph-failed"),
+        ("E0102 10:00:00 a.cc:1] CUDA_ERROR_NOT_SUPPORTED\nINTERNAL: Failed to launch CUDA graph", "gpu-graph-failed"),
+        ("RuntimeError: Backend 'rocm' is not in the list of known backends: ['cpu']", "rocm-plugin-absent"),
+        ("ModuleNotFoundError: No module named 'jaxlib.hlo_helpers'", "jax-api-mismatch"),
+        ("ImportError: This version of jax requires jaxlib version >= 0.11.0.", "jax-jaxlib-mismatch"),
+        ("error: Request failed\n  cause: error sending request for url (https://example.com/jax/)", "network"),
+    ],
+)
+def test_other_wordings_of_a_kind(findings, text, rule):
+    assert [found.rule for found in findings(text)] == [rule]
+
+
+def test_a_library_that_ldd_found_is_no_failure(findings):
+    assert findings("\tlibcusparse.so.12 => /env/nvidia/cusparse/lib/libcusparse.so.12 (0x00007f)") == []
