@@ -72,7 +72,8 @@ def test_each_edit_is_built_with_no_new_label_and_compiles_only_what_it_touches(
     second = build()
     assert "+cpu.patched-1-cp311" in second["wheel"]
     assert sources_in(second["wheel"])["part2.c"] == b"int edited;\n"
-    assert second["actions_run"] <= 3
+    # The one file and its archive, each with and without position-independent code.
+    assert second["actions_run"] <= 4
     provenance = builder("inspect", "--json", second["wheel"]).json["provenance"]
     assert f"jax {run('git', '-C', jax, 'rev-parse', 'HEAD')}" in provenance["inputs"]["commits"]
     assert str(jax) not in json.dumps(provenance)
