@@ -78,7 +78,7 @@ def test_noise_alone_is_healthy_even_in_an_unfinished_log(findings):
         "java.lang.IllegalStateException: something new",
         "2024-01-02 10:00:00.100000: F external/xla/a.cc:12] something new",
         "E0102 10:00:00.100000 1402 a.cc:12] something new",
-        "/usr/bin/bash: line 1: frobnicate: command not found",
+        "cp: cannot stat 'frob': something new",
     ],
 )
 def test_the_first_real_error_of_an_unknown_failure(findings, line):
@@ -326,6 +326,9 @@ def test_a_faulty_rule_is_refused(tmp_path, mistake, named):
         ("RuntimeError: Backend 'rocm' is not in the list of known backends: ['cpu']", "rocm-plugin-absent"),
         ("ModuleNotFoundError: No module named 'jaxlib.hlo_helpers'", "jax-api-mismatch"),
         ("ImportError: This version of jax requires jaxlib version >= 0.11.0.", "jax-jaxlib-mismatch"),
+        ("RuntimeError: jaxlib is version 0.6.2, but this\nversion of jax requires 0.7.0.", "jax-jaxlib-mismatch"),
+        (EXAMPLES["device-number-invalid"] + "\n" + EXAMPLES["no-usable-device"], "device-number-invalid"),
+        ("KeyError: 'SLURM_NTASKS'", "cluster-not-detected"),
         ("error: Request failed\n  cause: error sending request for url (https://example.com/jax/)", "network"),
     ],
 )
