@@ -275,3 +275,10 @@ def test_doctor_reads_rocms_folder(jaxwright, tmp_path):
     assert "--rocm 7.1" in problems["ROCm"]["remedy"]
     _, problems = examine(jaxwright, *release, rocm.rename(tmp_path / "my rocm"), "--rocm", "7")
     assert "does not quote it" in problems["ROCm"]["cause"]
+
+
+@pytest.mark.parametrize("version", ["7", "7.2", "10", "10.1"])
+def test_a_rocm_plugins_name_reads_back_as_what_was_asked_for(plan, version):
+    """Or its tag would be refused, after the compile."""
+    plugin = plan("0.12.2", rocm=version).job.wheels[0]
+    assert (plugin.role, plugin.accelerator) == ("plugin", Rocm(Version(version)))

@@ -1,8 +1,12 @@
-"""The doctor of a hermetic build, under Wine, with stand-ins for LLVM, Visual Studio and MSYS2."""
+"""A hermetic build under Wine, with stand-ins for LLVM, Visual Studio, MSYS2 and Bazel."""
+
+import hashlib
 
 import pytest
 
 from tests.support.commands import write_files
+from tests.support.servers import static
+from tests.support.windows.wine import linux_path, windows_path
 from tests.test_hermetic import examine
 
 pytestmark = pytest.mark.slow
@@ -49,3 +53,30 @@ def test_it_takes_the_newest_visual_studio_whose_library_accepts_the_clang(jaxwr
     assert problems == {}
     assert found["Visual Studio"].startswith("toolset 14.42.34433")
     assert found["clang-cl"].startswith("18.1.8")
+
+
+def test_the_canarys_command_reaches_the_official_bazel_through_cmd(jaxwright, machine, folder):
+    machine.sdk("10.0.22621.0")
+    machine.msys2()
+    llvm(machine, "18.1.8")
+    visual_studio(machine, "14.42.34433", oldest_clang=17)
+    calls = []
+
+    def stop_at_once(call):
+        calls.append(call)
+        return 1, "", "ERROR: The stand-in compiles nothing.\n"
+
+    bazel = machine.relay.program(stop_at_once)
+    name = "bazelbuild/bazel/releases/download/7.7.0/bazel-7.7.0-windows-x86_64.exe"
+    write_files(folder / "github", {name: bazel, f"{name}.sha256": hashlib.sha256(bazel).hexdigest()})
+    with static(folder / "github") as mirror:
+        failed = jaxwright("build", "--canary", *RELEASE, "--github-mirror", mirror, code=7)
+    assert "The stand-in compiles nothing." in failed.err
+
+    call = calls[0]
+    llvm_folder = windows_path(machine.programs / "LLVM")
+    assert f"--repo_env=CC={llvm_folder}/bin/clang.exe".replace("\\", "/") in call.arguments
+    assert "--config=avx_windows" in call.arguments
+    assert (call.env["BAZEL_LLVM"], call.env["BAZEL_VC_FULL_VERSION"]) == (llvm_folder, "14.42.34433")
+    (rc,) = [word.removeprefix("--bazelrc=") for word in call.arguments if word.startswith("--bazelrc=")]
+    assert "\nbuild --config=win_clang\n" in linux_path(rc).read_text()

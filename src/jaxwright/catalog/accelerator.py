@@ -16,8 +16,8 @@ _CUDA_TAG = re.compile(
         (?: \. | $ )""",
     re.VERBOSE,
 )
-# rocm7, rocm60, rocm641, rocm7.0.2.
-_ROCM_TAG = re.compile(r"rocm(?P<major>[0-9])?(?P<minor>[0-9])?[0-9]*(?:\.[0-9]+)*(?:\.|$)")
+# rocm7, rocm60, rocm641, rocm7.0.2, rocm10. JAX never ran on ROCm 1.
+_ROCM_TAG = re.compile(r"rocm(?P<major>1[0-9]|[0-9])?(?P<minor>[0-9])?[0-9]*(?:\.[0-9]+)*(?:\.|$)")
 _CPU_TAG = re.compile(r"cpu(?:\.|$)")
 _PLUGIN = re.compile(r"(?:win)?jax[-_](?P<tag>(?:cuda|rocm)[0-9]+)[-_](?:plugin|pjrt)")
 
