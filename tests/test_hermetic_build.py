@@ -2,14 +2,17 @@
 
 import json
 import shlex
+import signal
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.support import downloads, jaxshaped
-from tests.support.commands import new_environment, run, uv_install, write_files
+from tests.support.commands import new_environment, run, uv_install, wait_until, write_files
 from tests.support.jaxshaped import RELEASE, GitHub, c_file
 from tests.support.wheels import info_file, make_wheel, read_checked
+from tests.test_canary import processes_under
 
 pytestmark = [pytest.mark.slow, pytest.mark.needs("linux", "gcc", "git")]
 BUILD = ("build", "--json")
@@ -60,6 +63,7 @@ def test_a_release_newer_than_the_catalog_gives_three_wheels_and_each_is_made_on
     assert "assumes" not in outcome.err
     # 22 C files, 3 links and 3 wheels. Then the one file that knows Python, 2 links and 2 wheels.
     assert (first["actions_run"], second["actions_run"]) == (28, 5)
+    assert second["actions_reused"] >= 21
     assert "--wheels=jax-cuda-plugin,jaxlib " in log_of(builder, second)
     assert f"HEAD is {github.jax_commit}" in log_of(builder, first)
 
@@ -100,7 +104,11 @@ def test_upstreams_jaxlib_serves_a_plugin_and_another_runner_takes_the_pjrt_from
 
 
 def test_a_version_that_only_the_trees_own_table_lacks_is_refused_before_any_compile(builder, github):
-    refused = builder(*BUILD, "--jaxlib", RELEASE, "--cuda", "13", "--cudnn", "9.30", code=3)
+    request = ("--jaxlib", RELEASE, "--cuda", "13", "--cudnn", "9.30")
+    # As the workflow does. The group is named after the CUDA that plan assumes, which is not this tree's.
+    (planned,) = builder("plan", "--json", *request).json
+    refused = builder(*BUILD, *request, "--only", planned["group"], code=3)
+    assert (planned["cuda"], "cuda13.1.0" in refused.json[0]["id"]) == ("13.0.0", True)
     assert "cuDNN 9.30.0, which upstream's table lacks. It has 9.10.2, 9.14.0." in refused.err
     assert not list(builder.folder.glob("wheels/**/*.whl"))
 
@@ -125,6 +133,20 @@ def test_working_trees_are_built_as_they_are_and_an_edit_compiles_one_file(build
     python = install_as_printed(second, tmp_path / "user")
     assert call(python, "jaxlib.library.mine(), jaxlib.library.xla_core_0()") == "1 3"
     assert run(python, "-c", "import jax; print(jax.__file__)") == str(jax / "jax/__init__.py")
+
+
+def test_ctrl_c_stops_the_script_and_its_bazel(builder, github, tmp_path):
+    started = tmp_path / "started"
+    endless = f'genrule(name = "jaxlib", outs = ["never"], cmd = "touch {started}; sleep 600")\n'
+    write_files(github.jax, {"jaxlib/tools/BUILD": endless})
+    with builder.start("build", "--source", github.jax) as running:
+        wait_until(lambda: started.exists() or running.poll() is not None)
+        family = psutil.Process(running.pid).children() + processes_under(builder.env["JAXWRIGHT_ROOT"])
+        family += [child for member in family for child in member.children(recursive=True)]
+        assert any(member.name() == "sleep" for member in family)
+        running.send_signal(signal.SIGINT)
+        assert running.wait() == 130
+    assert [member for member in psutil.wait_procs(family, 10)[1] if member.status() != psutil.STATUS_ZOMBIE] == []
 
 
 def _patch(name, function, old, new):

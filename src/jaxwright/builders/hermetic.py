@@ -9,22 +9,21 @@ from packaging.version import Version
 
 from jaxwright.builders import hermetic_notes
 from jaxwright.builders.base import Builder, Job, Step
+from jaxwright.builders.hermetic_script import bazelrc, script_step, wheel_arguments
 from jaxwright.builders.smoke import SmokeTest, compute_with_jax, load_plugin
 from jaxwright.builders.targets import Choices, canary_target, make_target, refuse_gpus, wheel_name
 from jaxwright.catalog import install, jaxtree, plugins
 from jaxwright.catalog.accelerator import CPU, Cpu, Cuda, Rocm
-from jaxwright.catalog.hermetic import HermeticRecipe, bazel_checksum, hermetic_recipes
+from jaxwright.catalog.hermetic import HermeticRecipe, as_hermetic, bazel_checksum, hermetic_recipes
 from jaxwright.catalog.localtag import USUAL_CPU_FEATURES
 from jaxwright.catalog.recipes import Recipe
 from jaxwright.catalog.support import choose_python, needs_wsl
 from jaxwright.catalog.target import Request, Target, WorkingTree
 from jaxwright.errors import Problem, UnsupportedError
 from jaxwright.system.group import Group
-from jaxwright.system.templates import render
 from jaxwright.toolchain.bazel import Bazel
 from jaxwright.toolchain.locate import Toolchain
 from jaxwright.toolchain.needs import BazelNeed, ClangNeed, HostTools, Needs, ToolQuery
-from jaxwright.toolchain.python import interpreter_in
 from jaxwright.wheel.names import WheelName
 
 # Given an older one, the script would look for another, and then download one.
@@ -39,10 +38,10 @@ class HermeticBuilder(Builder):
         return hermetic_recipes().values()
 
     def files_to_read(self, request: Request, recipe: Recipe) -> tuple[str, ...]:
-        return () if _is_as_read(request, _recipe(recipe)) else jaxtree.FILES
+        return () if _is_as_read(request, as_hermetic(recipe)) else jaxtree.FILES
 
     def read_recipe(self, recipe: Recipe, texts: Mapping[str, str] | None) -> Recipe:
-        recipe = _recipe(recipe)
+        recipe = as_hermetic(recipe)
         # The table lies in a repository that the tree pins, and this tree may pin a later one.
         if recipe.nvidia.bound == "exact":
             recipe = replace(recipe, nvidia=recipe.nvidia._replace(bound="at-least"))
@@ -54,7 +53,7 @@ class HermeticBuilder(Builder):
         return replace(recipe, pins=pins, is_read=False)
 
     def resolve(self, request: Request, recipe: Recipe, others: Sequence[Recipe]) -> Target:
-        recipe = _recipe(recipe)
+        recipe = as_hermetic(recipe)
         if request.accelerator != CPU and request.platform == "windows":
             raise needs_wsl(request, f"upstream's {request.accelerator.name} plugin is for Linux alone")
         assumption = hermetic_notes.assumption(recipe)
@@ -73,10 +72,10 @@ class HermeticBuilder(Builder):
 
     def trial(self, target: Target, label: str = "") -> Target:
         canary = canary_target(target, "hermetic-canary", label)
-        return replace(canary, notes=hermetic_notes.assumption(_recipe(target.recipe)))
+        return replace(canary, notes=hermetic_notes.assumption(as_hermetic(target.recipe)))
 
     def needs(self, target: Target) -> Needs:
-        recipe = _recipe(target.recipe)
+        recipe = as_hermetic(target.recipe)
         checksum = bazel_checksum(recipe.bazel, target.platform)
         if target.platform == "windows":
             checksum = recipe.bazel_sha256 or checksum
@@ -118,11 +117,7 @@ class HermeticBuilder(Builder):
     def steps(
         self, target: Target, toolchain: Toolchain, group: Group, bazel: Bazel, wheels: Sequence[WheelName]
     ) -> list[Step]:
-        # The plugin goes first, since only a command for it has upstream's table asked.
-        arguments = [f"--wheels={','.join(_script_name(name, target) for name in wheels)}"]
-        arguments += _accelerator_arguments(target, toolchain)
-        if any(source.tree == "xla" and source.is_checked_out for source in target.sources):
-            arguments.append(f"--local_xla_path={group.tree('xla').as_posix()}")
+        arguments = wheel_arguments(target, toolchain, group, wheels)
         return [script_step(target, toolchain, group, bazel, arguments)]
 
     def refusal_in(self, line: str, target: Target) -> UnsupportedError | None:
@@ -142,39 +137,8 @@ class HermeticBuilder(Builder):
     def smoke_test(self, test: SmokeTest) -> str:
         accelerator = test.target.accelerator
         if not isinstance(accelerator, Cpu):
-            load_plugin(test, plugins.project_stem(_recipe(test.target.recipe), accelerator))
+            load_plugin(test, plugins.project_stem(as_hermetic(test.target.recipe), accelerator))
         return compute_with_jax(test)
-
-
-def bazelrc(target: Target) -> str:
-    has_own_rc = isinstance(target.accelerator, Rocm) and _recipe(target.recipe).rocm_style != "rocm60"
-    return render(
-        "hermetic.bazelrc.j2",
-        platform=target.platform,
-        cpu_features=target.tag.cpu_features,
-        rocm_bazelrc=jaxtree.ROCM_BAZELRC if has_own_rc else None,
-    )
-
-
-def script_step(target: Target, toolchain: Toolchain, group: Group, bazel: Bazel, arguments: Sequence[str]) -> Step:
-    """The script hands its words to a shell, so they are plain, and the user's options are not among them."""
-    # The script knows no AVX2, and its AVX would come after ours and win on Windows.
-    features = "release" if target.tag.cpu_features == USUAL_CPU_FEATURES else "default"
-    command = [interpreter_in(group.python, target.platform).as_posix(), "-u", jaxtree.SCRIPT, "build", *arguments]
-    command += [f"--python_version={target.python}", f"--target_cpu_features={features}"]
-    if toolchain.clang:
-        command.append(f"--clang_path={toolchain.clang.program.as_posix()}")
-    command.append(f"--bazel_path={bazel.program}")
-    command += [f"--bazel_startup_options={option}" for option in bazel.startup_options]
-    # From 0.7.1, this keeps a date out of the version. The script reads it too, to find the wheels.
-    command.append("--bazel_options=--repo_env=ML_WHEEL_TYPE=release")
-    command.append(f"--output_path={group.dist.as_posix()}")
-    return Step("Compiling", tuple(command))
-
-
-def _recipe(recipe: Recipe) -> HermeticRecipe:
-    assert isinstance(recipe, HermeticRecipe)
-    return recipe
 
 
 def _is_as_read(request: Request, recipe: HermeticRecipe) -> bool:
@@ -203,7 +167,7 @@ def _find_tools(query: ToolQuery, problems: list[Problem]) -> HostTools | None:
 
 
 def _clang_need(target: Target) -> ClangNeed:
-    recipe = _recipe(target.recipe)
+    recipe = as_hermetic(target.recipe)
     if target.platform == "windows" or not recipe.brings_clang:
         return "required"
     if not isinstance(target.accelerator, Rocm):
@@ -225,7 +189,7 @@ def _builds_jaxlib(target: Target) -> bool:
 
 
 def _wheels(target: Target, toolchain: Toolchain) -> tuple[WheelName, ...]:
-    recipe = _recipe(target.recipe)
+    recipe = as_hermetic(target.recipe)
     wheels = []
     if not isinstance(target.accelerator, Cpu):
         stem = plugins.project_stem(recipe, target.accelerator)
@@ -249,7 +213,7 @@ def cpu_wheel_name(project: str, target: Target) -> WheelName:
 def _has_own_jax(target: Target) -> bool:
     """No index has the jax that goes with a working tree or a fork, and perhaps not even its release."""
     is_own = isinstance(target.sources[0].origin, WorkingTree) or "jax" in target.recipe.forked
-    return is_own and _recipe(target.recipe).is_installable
+    return is_own and as_hermetic(target.recipe).is_installable
 
 
 def _own_jax(target: Target) -> tuple[str, ...]:
@@ -265,32 +229,3 @@ def _own_jax(target: Target) -> tuple[str, ...]:
     if "://" not in address:
         return ()
     return (f"jax @ git+{address}@{origin.revision}",)
-
-
-def _script_name(wheel: WheelName, target: Target) -> str:
-    if wheel.role == "jaxlib":
-        return "jaxlib"
-    return f"jax-{target.accelerator.kind}-{wheel.role}"
-
-
-def _accelerator_arguments(target: Target, toolchain: Toolchain) -> list[str]:
-    accelerator, gpus = target.accelerator, ",".join(target.gpus)
-    if isinstance(accelerator, Cuda):
-        return [
-            f"--cuda_version={accelerator.version}",
-            f"--cudnn_version={accelerator.cudnn}",
-            f"--cuda_compute_capabilities={gpus}",
-        ]
-    if not isinstance(accelerator, Rocm):
-        return []
-
-    folder = toolchain.rocm.root.as_posix() if toolchain.rocm else "/opt/rocm"
-    arguments = [f"--rocm_path={folder}", f"--rocm_amdgpu_targets={gpus}"]
-    if _recipe(target.recipe).rocm_style != "rocm60":
-        # As upstream's own job builds its wheels. That config would overrule the script's targets and clang.
-        options = ["--config=rocm_release_wheel", f"--repo_env=ROCM_PATH={folder}"]
-        options.append(f"--repo_env=TF_ROCM_AMDGPU_TARGETS={gpus}")
-        if toolchain.clang:
-            options.append(f"--action_env=CLANG_COMPILER_PATH={toolchain.clang.program.as_posix()}")
-        arguments += [f"--bazel_options={option}" for option in options]
-    return arguments

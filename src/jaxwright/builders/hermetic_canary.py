@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from jaxwright.builders.base import Builder, Job, Step
 from jaxwright.builders.canary import PROJECT, check_report, shipped_workspace
-from jaxwright.builders.hermetic import HermeticBuilder, bazelrc, cpu_wheel_name, script_step
+from jaxwright.builders.hermetic import HermeticBuilder, cpu_wheel_name
+from jaxwright.builders.hermetic_script import bazelrc, script_step
 from jaxwright.builders.smoke import SmokeTest
 from jaxwright.catalog.accelerator import CPU
 from jaxwright.catalog.target import Target

@@ -3,7 +3,7 @@
 from jaxwright.catalog.accelerator import Cuda
 from jaxwright.catalog.candidate import Candidate
 from jaxwright.catalog.gpus import compiled_code, is_amd, is_ptx, number, runs_on, runs_on_amd
-from jaxwright.catalog.hermetic import HermeticRecipe
+from jaxwright.catalog.hermetic import HermeticRecipe, as_hermetic
 from jaxwright.catalog.localtag import USUAL_CPU_FEATURES
 from jaxwright.catalog.target import Target, WorkingTree
 
@@ -47,8 +47,7 @@ def unpatched_xla(target: Target) -> list[str]:
 
 
 def _has_upstreams_versions(target: Target) -> bool:
-    recipe, cuda = target.recipe, target.accelerator
-    assert isinstance(recipe, HermeticRecipe)
+    recipe, cuda = as_hermetic(target.recipe), target.accelerator
     if not (isinstance(cuda, Cuda) and cuda.line):
         return True
     defaults = recipe.cuda[cuda.line]

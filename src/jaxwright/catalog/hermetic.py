@@ -57,6 +57,11 @@ class HermeticRecipe(Recipe):
         )
 
 
+def as_hermetic(recipe: Recipe) -> HermeticRecipe:
+    assert isinstance(recipe, HermeticRecipe)
+    return recipe
+
+
 @functools.cache
 def hermetic_recipes() -> dict[Version, HermeticRecipe]:
     recipes = {}

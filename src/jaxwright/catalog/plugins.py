@@ -6,6 +6,7 @@ from typing import NamedTuple
 from packaging.version import Version
 
 from jaxwright.catalog import cuda as nvidia
+from jaxwright.catalog import install
 from jaxwright.catalog.accelerator import Accelerator, Cuda, Rocm
 from jaxwright.catalog.classic import ClassicRecipe
 from jaxwright.catalog.gpus import dotted, is_amd, number
@@ -17,6 +18,8 @@ from jaxwright.errors import UnsupportedError
 
 # jaxlib looks for a plugin by its name, and knows those of these two.
 _ROCM_6, _ROCM_7 = Version("6"), Version("7")
+# The table has cuDNN 8 too, but jax's plugin requires 9, and has refused to start with less.
+_OLDEST_CUDNN = 9
 
 
 class Plugin(NamedTuple):
@@ -38,17 +41,23 @@ def choose_cuda(asked: Cuda, gpus: tuple[str, ...], recipe: HermeticRecipe, othe
     if line not in recipe.cuda:
         raise no_such_line(line, recipe, others)
     defaults = recipe.cuda[line]
+    if asked.cudnn and asked.cudnn.major < _OLDEST_CUDNN:
+        raise UnsupportedError(
+            f"The plugin of jaxlib {recipe.version} needs cuDNN {_OLDEST_CUDNN} or later.",
+            f"Use --cudnn {defaults.cudnn}, or --jaxlib {install.LAST_WITH_CUDNN_8}.",
+        )
 
     table = recipe.nvidia
     cudas = [version for version in table.cuda if version.major == line]
+    cudnns = [version for version in table.cudnn if version.major >= _OLDEST_CUDNN]
     cuda = _in_full("CUDA", asked.version, defaults.version, cudas, recipe)
-    cudnn = _in_full("cuDNN", asked.cudnn, defaults.cudnn, table.cudnn, recipe)
+    cudnn = _in_full("cuDNN", asked.cudnn, defaults.cudnn, cudnns, recipe)
     if cudnn != defaults.cudnn:
         _check_pair(cuda, cudnn, recipe)
     _check_gpus(gpus, cuda, recipe, others)
 
     notes = []
-    if cuda not in (*cudas, defaults.version) or cudnn not in (*table.cudnn, defaults.cudnn):
+    if cuda not in (*cudas, defaults.version) or cudnn not in (*cudnns, defaults.cudnn):
         notes.append(f"If upstream's table lacks {Cuda(cuda, cudnn)}, the build will say so before any compile.")
     usual_gpus = _usual_gpus(defaults, cuda)
     if not gpus and usual_gpus != defaults.gpus:

@@ -48,18 +48,24 @@ def read_targets(
     reader = _Reader(settings, recipes, _working_trees(settings), needs_release)
     rows = [_filled(settings, row) for row in settings.matrix or (Row(),)]
     is_named = any(row.jaxlib for row in rows) or bool(settings.source)
-    remotes = None
+    trees = without_fetching = TreeReader(settings.search.root, None, reporter)
     if may_fetch and platform_of(settings) == HOST_PLATFORM:
-        remotes = Remotes(settings.mirrors, settings.folder)
-    trees = TreeReader(settings.search.root, remotes, reporter)
+        trees = replace(without_fetching, remotes=Remotes(settings.mirrors, settings.folder))
+    # By the build's id. A tree may choose another CUDA than plan assumed, and --only takes plan's names too.
+    as_planned: dict[str, Target] = {}
 
     def resolve_one(request: Request) -> Target:
-        if is_named:
-            return resolve(request, recipes, trees.texts)
-        return _first_that_works(request, recipes, resolve)
+        if not is_named:
+            return _first_that_works(request, recipes, resolve)
+        target = resolve(request, recipes, trees.texts)
+        if only and trees.remotes:
+            with suppress(UnsupportedError):
+                as_planned[target.id] = resolve(request, recipes, without_fetching.texts)
+        return target
 
     matrix = expand(map(reader.requests, rows), resolve_one)
-    targets = _selected(matrix.targets, only)
+    chosen = {target.id for target in _selected([*matrix.targets, *as_planned.values()], only)}
+    targets = [target for target in matrix.targets if {target.id, as_planned.get(target.id, target).id} & chosen]
 
     if settings.matrix_set_aside:
         reporter.note("Left out: the file's [[matrix]] rows, since the accelerator is named outside it.")
