@@ -338,3 +338,47 @@ def test_other_wordings_of_a_kind(findings, text, rule):
 
 def test_a_library_that_ldd_found_is_no_failure(findings):
     assert findings("\tlibcusparse.so.12 => /env/nvidia/cusparse/lib/libcusparse.so.12 (0x00007f)") == []
+
+
+IMPORTING_FLAX = '  File "/env/site-packages/flax/core/meta.py", line 7, in <module>\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "rule"),
+    [
+        (IMPORTING_FLAX + "ValueError: something new", "dependent-import-failed"),
+        (IMPORTING_FLAX + "AssertionError", "dependent-import-failed"),
+        (IMPORTING_FLAX + EXAMPLES["numpy-2"], "numpy-2"),
+        (IMPORTING_FLAX + "TypeError: 'type' object is not subscriptable", "python-syntax-newer"),
+        (IMPORTING_FLAX + "OSError: something new", None),
+        (IMPORTING_FLAX.replace("<module>", "apply") + "ValueError: something new", None),
+        ('  File "/home/me/flax/train.py", line 7, in <module>\nValueError: something new', None),
+    ],
+)
+def test_a_package_that_fails_at_import_is_blamed_only_when_nothing_says_more(findings, text, rule):
+    assert [found.rule for found in findings(text)] == [rule]
+
+
+def test_a_packages_warning_about_jax_hides_no_error(findings):
+    warning = "a.py:3: RuntimeWarning: frob is not compatible with JAX versions after 0.5"
+    assert [found.rule for found in findings(warning)] == ["dependent-refuses-jax"]
+    assert [found.rule for found in findings(warning, "OSError: odd")] == [None, "dependent-refuses-jax"]
+    assert findings(warning, EXAMPLES["module-missing"])[0].rule == "module-missing"
+
+
+@pytest.mark.parametrize(
+    ("text", "is_too_new"),
+    [
+        ("TypeError: unsupported operand type(s) for |: '_GenericAlias' and 'NoneType'", True),
+        ("TypeError: unsupported operand type(s) for |: 'type' and '_UnionGenericAlias'", True),
+        ("TypeError: dataclass() got an unexpected keyword argument 'slots'", True),
+        ("ImportError: cannot import name 'StrEnum' from 'enum' (/usr/lib/python3.10/enum.py)", True),
+        ("ModuleNotFoundError: No module named 'tomllib'", True),
+        ('  File "/env/site-packages/optax/a.py", line 7\n    match x:\nSyntaxError: invalid syntax', True),
+        ('  File "train.py", line 7\n    x y\nSyntaxError: invalid syntax', False),
+        ("TypeError: unsupported operand type(s) for |: 'float' and 'int'", False),
+        ("ImportError: cannot import name 'io' from 'typing'", False),
+    ],
+)
+def test_code_too_new_for_the_python(findings, text, is_too_new):
+    assert (findings(text)[0].rule == "python-syntax-newer") is is_too_new

@@ -126,3 +126,21 @@ def test_passing_over_floods_changes_no_answer(found, monkeypatch):
     quick = [found(log) for log in logs]
     monkeypatch.setattr(Reader, "meanings", meanings_of_every_line)
     assert [found(log) for log in logs] == quick
+
+
+@pytest.mark.parametrize("indent", ["", "    "])
+@pytest.mark.parametrize("cut", ["kernel", "image", "is", "available"])
+def test_a_message_wrapped_by_hand(found, cut, indent):
+    message = "RuntimeError: Failed to launch CUDA fusion_7 on stream 0: no kernel image is available on this GPU"
+    wrapped = message.replace(f" {cut} ", f"\n{indent}{cut} ")
+    assert found(f"{wrapped}\n{ERROR}\n".encode()) == [("no-kernel-image", 1, message), ("posix-header", 3, ERROR)]
+
+
+def test_a_message_wrapped_by_hand_at_the_width_of_a_console(found):
+    first = "RuntimeError: ".ljust(70, ".") + " no kernel"
+    assert found(f"{first}\nimage is available\n".encode()) == [("no-kernel-image", 1, f"{first} image is available")]
+
+
+def test_a_message_that_starts_in_lower_case_stays_apart(found):
+    error = "terminate called after throwing an instance of 'Odd'"
+    assert found(f"{NOISE[3]}\n{error}\n".encode()) == [(None, 2, error)]

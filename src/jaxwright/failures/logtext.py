@@ -4,10 +4,12 @@ import codecs
 import json
 import re
 from collections.abc import Iterator
+from functools import cache
 from itertools import count
 from pathlib import Path
 
 from jaxwright.errors import InputError
+from jaxwright.failures.rules import rule_book
 
 MAX_LOG_BYTES = 2 << 30
 BLOCK_CHARACTERS = 1 << 16
@@ -40,6 +42,12 @@ _NEW_MESSAGE = re.compile(
 )
 # uv wraps the reason that follows its arrow, and indents the rest by six spaces.
 _UV_REASON = re.compile("─▶".encode() + rb"[^\n]{40,250}(?:\n {6}\S[^\n]*)+")
+# A break that a person may have made: a long line ends in a word, and the next starts with one in lower case.
+_NEXT_WORD = rb" {0,8}(?P<word>[a-z]{1,20})(?=[ .,\n])"
+_BREAK_IN_PROSE = re.compile(rb"\n(?<=\w\n)" + _NEXT_WORD)
+# If that line happened to fill a console, it has been rejoined already, but without its space.
+_SEAM_IN_PROSE = re.compile(_JOINED + _NEXT_WORD)
+_NARROWEST_PROSE = 40
 
 
 class Block:
@@ -75,6 +83,7 @@ def blocks(log: Path) -> Iterator[Block]:
             messages = _uncolour(data)
             messages = _unwrap_uv(messages)
             messages = _unwrap(messages, from_powershell)
+            messages = _unwrap_prose(messages)
             messages = _undump(messages)
             yield Block(serial, messages, number)
             number += data.count(b"\n")
@@ -146,6 +155,34 @@ def _console_widths(outline: bytes, from_powershell: bool) -> set[int]:
     if min(_CONSOLE_WIDTHS) < longest < _WIDEST_CONSOLE and lengths.count(longest) > 1:
         widths.add(longest)
     return widths
+
+
+def _unwrap_prose(data: bytes) -> bytes:
+    """Rejoins lines that were wrapped by hand. They have no fixed width, so only a cut in a rule's phrase shows it."""
+    words_before = _words_before()
+
+    def mended(cut: re.Match[bytes]) -> bytes:
+        expected = words_before.get(cut["word"])
+        if expected is None:
+            return cut[0]
+        line_end = data[max(0, cut.start() - _NARROWEST_PROSE) : cut.start()]
+        if b"\n" in line_end or line_end.rpartition(b" ")[2].lower() not in expected:
+            return cut[0]
+        return b" " + _JOINED + cut["word"]
+
+    data = _SEAM_IN_PROSE.sub(mended, data)
+    return _BREAK_IN_PROSE.sub(mended, data)
+
+
+@cache
+def _words_before() -> dict[bytes, set[bytes]]:
+    """For each word of the rules' phrases, those that may stand just before it."""
+    words: dict[bytes, set[bytes]] = {}
+    for rule in rule_book().rules:
+        for phrase in rule.match:
+            for before, after in phrase.neighbours():
+                words.setdefault(after.encode(), set()).add(before.encode())
+    return words
 
 
 def _undump(data: bytes) -> bytes:

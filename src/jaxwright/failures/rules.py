@@ -2,9 +2,11 @@
 
 import re
 import tomllib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -41,6 +43,16 @@ class Phrase:
             raise ValueError(f"a part of the phrase {text!r} has no word")
         # A regular expression for each part. The longest is first, as the fewest lines hold it.
         self.patterns = tuple(rb"\b%s\b" % _pattern(part) for part in parts)
+        self._parts = parts
+
+    def neighbours(self) -> Iterator[tuple[str, str]]:
+        """Each two words that may follow one another in the phrase."""
+        for part in self._parts:
+            terms = [[_TERM.findall(text) for text in term] for term in _terms(part)]
+            for words in chain.from_iterable(terms):
+                yield from pairwise(words)
+            for left, right in pairwise(terms):
+                yield from ((before[-1], after[0]) for before in left for after in right)
 
 
 def _terms(part: str) -> list[list[str]]:
