@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 from packaging.version import Version
 
-from jaxwright.catalog.accelerator import Cuda, Rocm
+from jaxwright.catalog.accelerator import CPU, Cuda, Rocm
 from jaxwright.catalog.candidate import Candidate, Pin, Source
 from jaxwright.catalog.choosing import choose
-from jaxwright.catalog.fit import Subject, judge
+from jaxwright.catalog.fit import Subject, Verdict, judge, python_for
 from jaxwright.catalog.gpus import parse_gpu, runs_on
 from jaxwright.catalog.machine import Machine
 from jaxwright.index.reach import Reach, shortfalls
@@ -50,6 +50,53 @@ def test_a_known_fit_comes_before_a_newer_and_better_tested_wheel_that_may_not_f
     choice = choose(Machine("linux", gpu=parse_gpu("A100")), [doubtful, known])
     assert [fit.candidate for fit in choice.fitting] == [known, doubtful]
     assert choice.best.candidate == known
+
+
+def pythons(*minors):
+    return tuple(Version(f"3.{minor}") for minor in minors)
+
+
+def test_where_no_python_is_named_the_newest_is_taken():
+    wide = linux_wheel("0.4.14", name="wide", pythons=pythons(9, 10, 11))
+    narrow = linux_wheel("0.4.14", name="narrow", pythons=pythons(10))
+    assert choose(Machine("linux"), [narrow, wide]).best.candidate == wide
+    assert python_for(wide, Machine("linux")) == Version("3.11")
+
+
+@pytest.mark.parametrize("accelerator", [None, Cuda()])
+def test_a_wheel_that_does_not_name_its_cuda_is_neither_a_fit_nor_ruled_out(accelerator):
+    wheel = linux_wheel("0.4.14", accelerator=accelerator)
+    assert judge(wheel, Machine("linux", cuda=Version("12.2"))).verdict is Verdict.UNKNOWN
+    assert judge(wheel, Machine("linux", cudnn=Version("8.9"))).verdict is Verdict.UNKNOWN
+
+
+def test_where_no_wheel_can_use_the_gpu_the_one_for_the_cpu_is_offered():
+    for_cuda = linux_wheel("0.4.16")
+    for_cpu = linux_wheel("0.4.14", accelerator=CPU, gpu_code=None)
+    choice = choose(Machine("linux", gpu=parse_gpu("GTX 1080")), [for_cuda, for_cpu])
+    assert choice.best is None
+    assert [(fit.candidate, fit.change) for fit in choice.changes] == [(for_cpu, "run on the CPU")]
+
+
+def test_beside_the_smallest_change_comes_another_way_that_takes_one_more():
+    machine = Machine("linux", Version("3.11"), cuda=Version("11.8"), cudnn=Version("8.6"))
+    other_python = linux_wheel("0.4.11", pythons=pythons(10), accelerator=Cuda(Version("11.8"), Version("8.6")))
+    other_cuda_and_cudnn = linux_wheel("0.4.14")
+    choice = choose(machine, [other_cuda_and_cudnn, other_python])
+    assert [fit.candidate for fit in choice.changes] == [other_python, other_cuda_and_cudnn]
+
+
+@pytest.mark.parametrize(
+    ("platform", "changes", "why"),
+    [
+        ("linux", {"platform": "windows"}, "is for Windows"),
+        ("windows", {"source": Source.UPSTREAM}, "no GPU wheels for native Windows"),
+        ("windows", {"source": Source.UPSTREAM, "accelerator": CPU}, "is for Linux"),
+    ],
+)
+def test_a_wheel_for_another_system_is_ruled_out_for_the_true_reason(platform, changes, why):
+    (obstacle,) = judge(linux_wheel("0.4.14", **changes), Machine(platform)).blocking
+    assert why in obstacle.why
 
 
 @pytest.mark.parametrize(
