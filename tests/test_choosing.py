@@ -65,6 +65,18 @@ def recommended(outcome):
     return row
 
 
+def test_commands_name_the_address_that_the_index_was_given(indexed):
+    indexed("--index-url https://lab.test/jax", task="index")
+    question = "--platform windows --gpu A100"
+    assert first_line(indexed(question)).endswith(" https://lab.test/jax/simple/")
+    assert first_line(indexed(f"{question} --index-url https://b.test")).endswith(" https://b.test/simple/")
+
+
+@pytest.mark.parametrize("gpus", ["GTX 1080 Ti, RTX 5090", "rtx3060 and T4", "RX 7900 XTX / A100"])
+def test_two_gpus_in_one_value_are_not_taken_for_one(compat, gpus):
+    assert "different GPUs" in compat(f"--gpu '{gpus}'", code=2).err
+
+
 def test_an_old_driver_is_updated_or_gets_the_last_cuda_11_wheel(compat):
     said = compat("--jaxlib 0.4.31 --platform linux --gpu A100 --driver 515.105.01").out
     assert said.startswith("Nothing fits as asked.\nCUDA 12 needs driver 525.60.13")
@@ -368,6 +380,13 @@ def test_this_machines_hardware_is_filled_in(this_machine):
     assert "--cpu-features baseline" in first_line(this_machine(cpu="sse2 sse4_2"))
     # A named GPU is another machine's.
     assert "jax[cuda12]" in first_line(this_machine("--gpu T4", cpu="sse2"))
+
+
+@pytest.mark.needs("linux")
+def test_a_second_gpu_of_another_kind_is_named(this_machine):
+    first = "580.95.05, NVIDIA GeForce RTX 3080, 8.6\n"
+    assert "For the Tesla P40" in this_machine(nvidia_smi=first + "580.95.05, Tesla P40, 6.1").err
+    assert "first GPU" not in this_machine(nvidia_smi=first + first).err
 
 
 @pytest.mark.needs("linux")

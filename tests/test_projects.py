@@ -2,6 +2,7 @@
 
 import random
 import shlex
+import sys
 
 import pytest
 from packaging.specifiers import SpecifierSet
@@ -10,7 +11,7 @@ from packaging.version import Version
 from jaxwright.advice import projects
 from jaxwright.catalog.machine import overlap
 from jaxwright.errors import InputError
-from tests.support.commands import write_files
+from tests.support.commands import run, write_files
 from tests.test_choosing import compat, first_line  # noqa: F401 - compat is a fixture
 
 REQUIREMENTS = """\
@@ -56,12 +57,12 @@ dependencies:
 
 @pytest.fixture
 def ask(compat, tmp_path):  # noqa: F811
-    def run(name, content, flags="--gpu A100", code=0):
+    def ask(name, content, flags="--gpu A100", code=0):
         write_files(tmp_path, {name: content, "more/base.txt": "numpy==1.24.4\n-r ../requirements.txt\n"})
         (tmp_path / "requirements.txt").touch()
         return compat(f"--platform linux --requirements {name} {flags}", code=code)
 
-    return run
+    return ask
 
 
 def words(outcome):
@@ -113,7 +114,13 @@ def test_an_empty_file_is_not_passed_over_in_silence(ask):
     ("pins", "expected"),
     [
         ("jax\nnumpy==1.23.5", {"jax==0.4.30", "numpy==1.23.5"}),
-        ("jax>=0.8\nflax==0.12.0", {"jax==0.12.2", "flax==0.12.0"}),
+        ("jax>=0.8\nflax>=0.12.0", {"jax==0.12.2", "flax>=0.12.0"}),
+        # Flax 0.7.0 is of July 2023, between jax 0.4.13 and 0.4.14. Optax 0.1.5 is older.
+        ("jax>=0.4.1\nFlax==0.7.0\noptax==0.1.5", {"jax==0.4.13", "jaxlib==0.4.13"}),
+        ("flax<0.7.1", {"jax==0.4.13"}),
+        ("jax>=0.4.20\nflax==0.7.0", {"jax==0.4.20"}),
+        ("jax<0.4.24\nflax==0.7.0", {"jax==0.4.23"}),
+        ("jax\nflax==99", {"jax==0.12.2"}),
         ("jax==0.4.8", {"jax==0.4.8", "jaxlib==0.4.7"}),
         ("jax==0.4.14\njaxlib==0.4.13", {"jax==0.4.14", "jaxlib==0.4.13"}),
         ("jaxlib===0.4.30", {"jax==0.4.30", "jaxlib==0.4.30"}),
@@ -122,6 +129,35 @@ def test_an_empty_file_is_not_passed_over_in_silence(ask):
 )
 def test_the_pins_choose_the_release(ask, pins, expected):
     assert expected <= set(words(ask("pins.txt", pins, "--gpu none")))
+
+
+def test_a_named_release_beats_the_age_of_a_library(ask):
+    assert "flax 0.7.0, so none after 0.4.13" in ask("pins.txt", "flax==0.7.0", "--gpu none").err
+    outcome = ask("pins.txt", "flax==0.7.0", "--gpu none --jaxlib 0.4.23")
+    assert "jax==0.4.23" in words(outcome)
+    assert "0.4.13" not in outcome.text
+
+
+@pytest.mark.parametrize("table", ["project.optional-dependencies", "dependency-groups"])
+def test_jax_may_be_pinned_in_an_extra_or_a_group(ask, table):
+    extras = 'cpu = ["jax==0.6.2", "jaxtyping==0.2.20"]\ngpu = ["jax[cuda12]==0.6.2", "pytest"]\n'
+    project = f'[project]\ndependencies = ["jax", "flax"]\n[{table}]\n{extras}'
+    assert words(ask("pyproject.toml", project))[2:] == ["jax[cuda12]==0.6.2", "flax"]
+    assert "no release is" in ask("pyproject.toml", project + 'old = ["jax==0.4.13"]', code=2).err
+
+
+@pytest.mark.slow
+def test_the_export_that_a_lock_file_is_refused_with_gives_its_pins(ask, tmp_path):
+    pins = '["jax==0.4.30", "jaxlib==0.4.30"]'
+    project = f'[project]\nname = "a"\nversion = "1"\nrequires-python = ">=3.11,<3.13"\ndependencies = {pins}'
+    write_files(tmp_path, {"pyproject.toml": project})
+    uv = [sys.executable, "-m", "uv"]
+    run(*uv, "lock")
+    refusal = ask("uv.lock", (tmp_path / "uv.lock").read_text(encoding="utf-8"), code=2).err
+    exported = run(*uv, *refusal.partition("that file: uv ")[2].split())
+    installed = words(ask("locked.txt", exported, "--gpu none --python 3.11"))
+    assert installed[2:4] == ["jax==0.4.30", "jaxlib==0.4.30"]
+    assert any(word.startswith("opt-einsum==") for word in installed)
 
 
 def test_a_pin_that_the_release_cannot_work_with_is_named(ask):
@@ -152,6 +188,7 @@ def test_no_secret_is_printed(ask):
         ("pins.txt", "flax\n\njax=0.4.13\n", "line 3 of"),
         ("pins.txt", "-r absent.txt", "absent.txt is not a file"),
         ("pins.txt", "jax==0.4.13\njaxlib==0.4.23", "newer than itself"),
+        ("pins.txt", "jax==0.4.13\njax==0.4.23", "no release is"),
         ("pins.txt", "jax===latest", "not a release"),
         ("pins.txt", "jax @ git+https://host.test/jax.git", "not a release"),
         ("pins.txt", "#" * (1 << 20) + "\n", "larger than 1 MiB"),

@@ -62,8 +62,11 @@ def machine_of(question: Question, reporter: Reporter) -> Machine:
         machine = _with_project(machine, question.requirements, reporter)
     if release := _typed(question.jaxlib, _parse_release):
         machine = _with_release(machine, release, reporter)
+    elif question.requirements and not question.jaxlib:
+        machine = _with_ceiling(machine, reporter)
     if is_this_machine:
         reporter.note(_what_was_found(machine, question))
+        _note_other_gpus(reporter)
     return machine
 
 
@@ -135,6 +138,19 @@ def _with_project(machine: Machine, file: Path, reporter: Reporter) -> Machine:
     return machine
 
 
+def _with_ceiling(machine: Machine, reporter: Reporter) -> Machine:
+    from jaxwright.catalog import libraries
+
+    ceiling = libraries.ceiling(machine.project, machine.releases)
+    if not ceiling:
+        return machine
+    reporter.note(
+        f"A later JAX may break {ceiling.library} {ceiling.version}, so none after {ceiling.release} is taken."
+        " --jaxlib names another."
+    )
+    return replace(machine, releases=machine.releases & f"<={ceiling.release}")
+
+
 def _with_release(machine: Machine, typed: Version, reporter: Reporter) -> Machine:
     release = published.jaxlib_for(typed)
     if release == typed:
@@ -153,3 +169,11 @@ def _what_was_found(machine: Machine, question: Question) -> str:
     if machine.likely_python:
         parts.append(f"Python {machine.likely_python} on PATH")
     return f"For this machine: {', '.join(parts)}."
+
+
+def _note_other_gpus(reporter: Reporter) -> None:
+    """A wheel for one generation need not run on another."""
+    found = hardware.gpus()
+    others = dict.fromkeys(gpu.name for gpu in found if gpu.capability != found[0].capability)
+    if others:
+        reporter.note(f"The answer is for the first GPU. For the {' or the '.join(others)}, ask with --gpu.")

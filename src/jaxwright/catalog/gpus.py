@@ -59,6 +59,7 @@ def amd_names() -> dict[str, str]:
 
 def parse_gpu(text: str) -> GpuModel:
     """Takes 8.6, sm_86, gfx1100, or a name such as NVIDIA GeForce RTX 3080 Ti."""
+    _refuse_several(text[:1000])
     text = text.strip()[:80]
     if match := _CAPABILITY.fullmatch(text.removeprefix(_NAMELESS)):
         capability = int(match[2] + match[3])
@@ -83,6 +84,23 @@ def parse_gpu(text: str) -> GpuModel:
     if hint.endswith("?"):
         remedy = f"{hint} Or g{remedy[1:]}"
     raise InputError(f"{text} is neither a compute capability nor a known GPU.", remedy)
+
+
+def _refuse_several(text: str) -> None:
+    """Or the longest name would win, and the answer would seem to hold for all."""
+    known = _names_in(text)
+    if len(set(known.values())) > 1:
+        raise InputError(f"{' and '.join(known)} are different GPUs.", "Name one at a time.")
+
+
+def _names_in(text: str) -> dict[str, int | str]:
+    """Each with its capability or target. A name that is part of a longer one does not count."""
+    codes: dict[str, int | str] = {**names(), **amd_names()}
+    found = {}
+    while name := _longest_name_in(text, codes):
+        found[name] = codes[name]
+        text = words(text).replace(words(name), " and ")
+    return found
 
 
 def parse_gpus(typed: Iterable[str]) -> tuple[str, ...]:

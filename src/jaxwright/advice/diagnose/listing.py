@@ -32,7 +32,7 @@ def read(folder: Path, index_url: str | None) -> Listing:
     try:
         local = view.read(folder)
         if local.entries or not index_url:
-            address = index_url or local.index_url or folder.as_uri()
+            address = local.address(index_url)
             available = [entry for name, entry in local.entries.items() if name in local.present or entry.removed]
             return Listing(address, list(local.entries.values()), available)
         address = f"{index_url.rstrip('/')}/{ledger.FILE_NAME}"

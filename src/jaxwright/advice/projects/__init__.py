@@ -11,8 +11,10 @@ from packaging.version import Version
 from jaxwright.advice.projects import conda, pyproject, requirements
 from jaxwright.advice.projects.lines import Lines
 from jaxwright.catalog import published
-from jaxwright.catalog.machine import JaxPin, Project, exactly
+from jaxwright.catalog.machine import JaxPin, Project, exactly, overlap
 from jaxwright.errors import InputError
+
+_EXPORTS = {"uv.lock": "uv export --frozen", "poetry.lock": "poetry export", "pipfile.lock": "pipenv requirements"}
 
 
 class Pinned(NamedTuple):
@@ -24,6 +26,7 @@ class Pinned(NamedTuple):
 
 def read(file: Path, platform: str, python: Version | None) -> Pinned:
     """`platform` and `python` decide the markers."""
+    _refuse_lock_file(file)
     lines = Lines(platform, python)
     installer = "pip"
     if file.suffix.lower() == ".toml":
@@ -46,10 +49,19 @@ def read(file: Path, platform: str, python: Version | None) -> Pinned:
     return Pinned(releases, project, lines.notes())
 
 
+def _refuse_lock_file(file: Path) -> None:
+    """Only its own tool knows which of its packages a project needs."""
+    if export := _EXPORTS.get(file.name.lower()):
+        raise InputError(f"{file} is a lock file.", f"Save what this prints, and give that file: {export}")
+
+
 def _releases(
     of_jax: list[Requirement], of_jaxlib: list[Requirement], file: Path
 ) -> tuple[SpecifierSet, JaxPin | None]:
     jax_range, jaxlib_range = _joined(of_jax, file), _joined(of_jaxlib, file)
+    for name, wanted in (("jax", jax_range), ("jaxlib", jaxlib_range)):
+        if not overlap(wanted, SpecifierSet()):
+            raise InputError(f"{file} asks for {name}{wanted}, which no release is.", "Keep one of those pins.")
     jax, jaxlib = _exact(jax_range), _exact(jaxlib_range)
     if not jax:
         return exactly(jaxlib) or jax_range & jaxlib_range, None

@@ -40,6 +40,10 @@ class Lines:
     def of(self, project: str) -> list[Requirement]:
         return [pin for pin in self._of_jax if canonicalize_name(pin.name) == project]
 
+    @property
+    def pins_jax(self) -> bool:
+        return any(pin.specifier for name in _JAX for pin in self.of(name))
+
     def add_pin(self, pin: Requirement) -> bool:
         """Whether the commands are to keep it."""
         name = canonicalize_name(pin.name)
@@ -67,7 +71,7 @@ class Lines:
 
     def notes(self) -> list[str]:
         notes = []
-        if not any(pin.specifier for name in _JAX for pin in self.of(name)):
+        if not self.pins_jax:
             notes.append("The file pins no release of jax or jaxlib.")
         if self._replaced:
             notes.append(f"The answer brings its own in place of {', '.join(dict.fromkeys(self._replaced))}.")

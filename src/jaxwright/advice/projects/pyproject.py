@@ -13,9 +13,12 @@ from jaxwright.advice.projects.lines import Lines, text_of
 from jaxwright.errors import InputError
 from jaxwright.system import schema
 
+_ABOUT_JAX = re.compile(r"\s*jax(lib)?(?![\w.-])", re.IGNORECASE)
+
 
 class _Project(Struct, rename="kebab"):
     dependencies: list[str] = field(default_factory=list)
+    optional_dependencies: dict[str, list[str]] = field(default_factory=dict)
     requires_python: str = ""
 
 
@@ -27,8 +30,10 @@ class _Tools(Struct):
     poetry: _Poetry = field(default_factory=_Poetry)
 
 
-class _File(Struct):
+class _File(Struct, rename="kebab"):
     project: _Project = field(default_factory=_Project)
+    # An entry that is no text includes another group.
+    dependency_groups: dict[str, list[Any]] = field(default_factory=dict)
     tool: _Tools = field(default_factory=_Tools)
 
 
@@ -51,10 +56,20 @@ def read(file: Path, lines: Lines) -> None:
     texts = content.project.dependencies
     if not texts:
         texts = [text for name, entry in of_poetry.items() if (text := _from_poetry(name, entry, file))]
-    if not texts:
-        raise InputError(f"{file} lists no dependencies.", "Give the file that does, such as requirements.txt.")
     for number, text in enumerate(texts, 1):
         requirements.add_line(text.strip(), f"dependency {number} of {file}", file.parent, lines)
+    if not lines.pins_jax:
+        _add_optional_jax(content, file, lines)
+    if not texts and not lines.pins_jax:
+        raise InputError(f"{file} lists no dependencies.", "Give the file that does, such as requirements.txt.")
+
+
+def _add_optional_jax(content: _File, file: Path, lines: Lines) -> None:
+    """Many projects pin JAX only in extras or groups, one for each accelerator. The rest of those stays optional."""
+    for name, entries in [*content.project.optional_dependencies.items(), *content.dependency_groups.items()]:
+        for entry in entries:
+            if isinstance(entry, str) and _ABOUT_JAX.match(entry) and "@" not in entry:
+                requirements.add_line(entry.strip(), f"{name} in {file}", file.parent, lines)
 
 
 def _from_poetry(name: str, entry: Any, file: Path) -> str | None:

@@ -49,7 +49,7 @@ def compat(
     index = view.read(settings.wheels)
     # A removed wheel's name stays taken, but one whose file is merely missing can be adopted again.
     entries = [entry for name, entry in index.entries.items() if name in index.present or entry.removed]
-    address = settings.index_address
+    address = index.address(settings.index_url)
     builds = _builds(machine, settings)
     if not (json or csv):
         answers.show_answer(answer(machine, entries, builds), address, installer, terminal)
