@@ -17,6 +17,7 @@ from jaxwright.catalog.instead import other_ways
 from jaxwright.errors import InputError
 from jaxwright.toolchain import hardware
 from tests.support.commands import Outcome, write_program
+from tests.support.servers import static
 from tests.support.wheels import built_wheel, make_wheel, sample_index
 
 CUDNN86, CUDNN88, CUDA12, CPU_ONLY = (
@@ -70,6 +71,20 @@ def test_commands_name_the_address_that_the_index_was_given(indexed):
     question = "--platform windows --gpu A100"
     assert first_line(indexed(question)).endswith(" https://lab.test/jax/simple/")
     assert first_line(indexed(f"{question} --index-url https://b.test")).endswith(" https://b.test/simple/")
+
+
+def test_a_machine_without_the_folder_is_answered_from_the_published_index(indexed, tmp_path):
+    question = "--platform windows --gpu A100 --python 3.11 --index-url"
+    with static(tmp_path) as server:
+        beside_the_folder = indexed(f"{question} {server}/wheels")
+        assert CUDA12 in first_line(beside_the_folder)
+        assert indexed(f"--wheels absent {question} {server}/wheels").text == beside_the_folder.text
+        assert "was not read" in indexed(f"--wheels absent {question} {server}/misspelt").err
+
+
+def test_the_two_titan_x_cards_are_told_apart():
+    assert parse_gpu("NVIDIA TITAN X (Pascal)").capability == 61
+    assert parse_gpu("GeForce GTX TITAN X").capability == 52
 
 
 @pytest.mark.parametrize("gpus", ["GTX 1080 Ti, RTX 5090", "rtx3060 and T4", "RX 7900 XTX / A100"])

@@ -131,6 +131,16 @@ def test_a_project_of_2023_keeps_its_pins_and_computes(jaxwright, tmp_path):
     assert run(python, "-c", f"{COMPUTE}; {versions}").split() == ["0.4.25", "12.0", "1.24.4", "0.12.0"]
 
 
+def test_a_project_that_pins_only_a_library_of_2023_gets_a_jax_that_it_can_import(jaxwright, tmp_path):
+    write_files(tmp_path, {"requirements.txt": "jax>=0.4.1\ndm-haiku==0.0.11\n"})
+    flags = ["--requirements=requirements.txt", "--gpu=none", "--python=3.11", "--installer=uv"]
+    python = new_environment(tmp_path / "env")
+    in_environment(python, jaxwright("compat", *flags).out.splitlines()[0])
+    release, result = run(python, "-c", f"import haiku; {COMPUTE}").split()
+    assert release.startswith("0.4.")
+    assert result == "12.0"
+
+
 def index_commands(jaxwright, *flags):
     return jaxwright("compat", "--json", "--python=3.11", *flags).json[0]["commands"]
 

@@ -21,10 +21,11 @@ def diagnose(
     """JAX takes longer to start than all else together, so all else, our imports too, happens meanwhile."""
 
     def examine() -> "Examination":
-        from jaxwright.advice.diagnose import examination, listing
+        from jaxwright.advice.diagnose import examination
+        from jaxwright.index import listing
 
         import_module("jaxwright.advice.diagnose.conclusion")
-        return examination.examine(executable, listing.read(index_folder, index_url), find_cuobjdump)
+        return examination.examine(executable, listing.read_if_possible(index_folder, index_url), find_cuobjdump)
 
     with ThreadPoolExecutor(1) as pool:
         examining = pool.submit(examine)

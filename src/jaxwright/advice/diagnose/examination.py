@@ -12,12 +12,13 @@ from jaxwright.advice.diagnose import driver, installed_wheel, libraries, loadin
 from jaxwright.advice.diagnose.findings import Finding, Mend
 from jaxwright.advice.diagnose.installation import COMPANIONS, Installation
 from jaxwright.advice.diagnose.installed_wheel import FindCuobjdump
-from jaxwright.advice.diagnose.listing import Listing, check_listing
+from jaxwright.advice.diagnose.listing import check_listing
 from jaxwright.advice.diagnose.loading import DRIVER, WINDOWS, Loaded, Loader
 from jaxwright.catalog.accelerator import CPU, Accelerator, Cuda
 from jaxwright.catalog.candidate import Candidate
 from jaxwright.catalog.gpus import AmdGpu, NvidiaGpu
 from jaxwright.catalog.machine import Machine, driver_text
+from jaxwright.index.listing import Listing
 from jaxwright.settings import HOST_PLATFORM
 from jaxwright.toolchain import hardware
 from jaxwright.toolchain.probing import CHOOSING_A_BACKEND

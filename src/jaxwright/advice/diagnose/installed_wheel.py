@@ -7,7 +7,7 @@ from pathlib import Path
 from jaxwright.advice.diagnose import dependents
 from jaxwright.advice.diagnose.findings import Finding, Need
 from jaxwright.advice.diagnose.installation import Installation, Package, same_line
-from jaxwright.advice.diagnose.listing import Listing, entry_of
+from jaxwright.advice.diagnose.listing import entry_of
 from jaxwright.catalog import install, published
 from jaxwright.catalog.accelerator import CPU, Accelerator, Cuda, of_tag
 from jaxwright.catalog.candidate import Candidate, Pin, Source
@@ -16,6 +16,7 @@ from jaxwright.catalog.gpus import NvidiaGpu, compiled_code
 from jaxwright.catalog.localtag import LocalTag
 from jaxwright.catalog.machine import Machine, driver_text
 from jaxwright.index import candidates
+from jaxwright.index.listing import Listing
 from jaxwright.toolchain import hardware
 from jaxwright.wheel.binaries import gpu_code
 from jaxwright.wheel.checking import Binary

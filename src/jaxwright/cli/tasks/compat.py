@@ -37,7 +37,7 @@ def compat(
     from jaxwright.catalog.commands import INSTALLERS
     from jaxwright.catalog.versions import parse_choice
     from jaxwright.cli import answers
-    from jaxwright.index import view
+    from jaxwright.index import listing
 
     if json and csv:
         raise InputError("--json and --csv were both given.", "Choose one.")
@@ -46,10 +46,10 @@ def compat(
     question = Question(settings.platform, jaxlib, python, cuda, cudnn, gpu, driver, cpu_features, requirements)
     machine = machine_of(question, terminal)
 
-    index = view.read(settings.wheels)
-    # A removed wheel's name stays taken, but one whose file is merely missing can be adopted again.
-    entries = [entry for name, entry in index.entries.items() if name in index.present or entry.removed]
-    address = index.address(settings.index_url)
+    index = listing.read(settings.wheels, settings.index_url)
+    if index.trouble:
+        terminal.warn(f"The index at {index.address} was not read, so its wheels are left out: {index.trouble}")
+    entries, address = index.available, index.address
     builds = _builds(machine, settings)
     if not (json or csv):
         answers.show_answer(answer(machine, entries, builds), address, installer, terminal)
