@@ -28,7 +28,7 @@ from packaging.version import Version
 
 from jaxwright.catalog.gpus import in_order
 from jaxwright.wheel.binaries import gpu_code
-from jaxwright.wheel.reader import Binary
+from jaxwright.wheel.checking import Binary
 
 DATA = Path(__file__).parents[1] / "src/jaxwright/catalog/data/upstream.toml"
 PLUGINS = ("cuda12", "cuda13", "rocm7", "rocm10", "rocm60")
@@ -155,7 +155,7 @@ def code_in(index: Index, plugin: File, cuobjdump: Path) -> str:
 
 def plugin_rows(
     index: Index, release: Version, kind: str, of_jax: list[Requirement], cuobjdump: Path
-) -> Iterator[dict]:
+) -> Iterator[dict[str, Any]]:
     project = f"jax-{kind}-plugin"
     files = [file for file in index.files(project) if Version(file.version.base_version) == release]
     if not files:
@@ -166,7 +166,7 @@ def plugin_rows(
     for platform, wheels in by_platform([file for file in files if file.version == version]):
         if platform not in with_pjrt:
             continue
-        row = {"platform": platform, "pythons": pythons(wheels), "plugin": kind}
+        row: dict[str, Any] = {"platform": platform, "pythons": pythons(wheels), "plugin": kind}
         if version != release:
             row["version"] = str(version)
         own = index.requirements(wheels[0])
