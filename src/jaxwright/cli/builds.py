@@ -39,13 +39,14 @@ def collect(running: Iterable[Outcome], count: int, terminal: Terminal) -> list[
     return outcomes
 
 
-def show_outcomes(outcomes: list[Outcome], wheels: Path, address: str, terminal: Terminal, as_json: bool) -> None:
-    """`address` is that of the index folder `wheels`."""
+def show_outcomes(
+    outcomes: list[Outcome], wheels: Path, index_url: str | None, terminal: Terminal, as_json: bool
+) -> None:
     rows = list(map(_row, outcomes))
     terminal.summary(_HEADER, rows)
     listed = view.read(wheels)
     replaced = [entry for outcome in outcomes for entry in outcome.replaces]
-    index = _Index(wheels, address, listed.offered, [*replaced, *listed.entries.values()])
+    index = _Index(wheels, listed.address(index_url), listed.offered, [*replaced, *listed.entries.values()])
     if as_json:
         terminal.json([_as_json(outcome, index) for outcome in outcomes])
     elif len(outcomes) > 1 or not outcomes[0].error:

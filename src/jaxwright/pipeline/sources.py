@@ -43,7 +43,8 @@ def check_out(sources: tuple[Source, ...], group: Group, remotes: Remotes, repor
         if source.tree in finished:
             store, tree_id = finished[source.tree]
             store.check_out(tree_id, group.tree(source.tree))
-            _note_commit(source, group.tree(source.tree))
+        if source.tree == "jax":
+            _note_commit(source, group.workspace)
 
 
 def _patch_in_jax(name: str, store: Store, tree_id: str) -> Fix:

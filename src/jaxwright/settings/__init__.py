@@ -105,11 +105,6 @@ class Settings(Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):
     matrix_set_aside: bool = False
 
     @property
-    def index_address(self) -> str:
-        """The index folder, as an installer is to be told of it."""
-        return self.index_url or self.wheels.as_uri()
-
-    @property
     def mirrors(self) -> Mirrors:
         return Mirrors(self.github_mirror, self.nvidia_mirror, self.conda_mirror)
 

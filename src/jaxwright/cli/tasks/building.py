@@ -38,7 +38,7 @@ def build(
     plans = building.plans_for([with_commits(target, setup.remotes) for target in targets], settings)
     refuse_shared_names(plans, rebuild)
     outcomes = builds.collect(run_all(plans, setup, rebuild, terminal), len(plans), terminal)
-    builds.show_outcomes(outcomes, settings.wheels, settings.index_address, terminal, json)
+    builds.show_outcomes(outcomes, settings.wheels, settings.index_url, terminal, json)
     builds.raise_first_failure(outcomes)
 
 
