@@ -45,7 +45,7 @@ class Project:
         return self.state()
 
     def state(self):
-        found = [*self.group.glob("jax/*.txt"), *self.group.glob("xla/*")]
+        found = [*self.group.glob("jax/*.txt"), *self.group.glob("xla/[!.]*")]
         return {path.name: (path.read_bytes(), path.stat().st_mtime_ns, path.stat().st_ino) for path in found}
 
 
