@@ -59,6 +59,9 @@ def test_a_wider_wheel_on_the_host_holds_ours_back_only_while_it_is_offered(tmp_
     wider = build(1, gpus=("sm_75", "sm_86"))
     assert not is_narrow_rebuild_sent(tmp_path / "offered", wider)
     assert is_narrow_rebuild_sent(tmp_path / "withdrawn", replace(wider, **withdrawal))
+    # Withdrawing build 1 hands its users back to the plain wheel.
+    plain = build(0, gpus=("sm_75", "sm_86"))
+    assert not is_narrow_rebuild_sent(tmp_path / "behind", plain, replace(wider, **withdrawal))
 
 
 @pytest.mark.slow

@@ -74,9 +74,10 @@ def compare(index: Index, host: Host, hosted: recovery.Loaded, given: Addresses,
 
 def _hold_back_narrower(changes: Changes) -> None:
     """Our rebuild would also replace another runner's wheel, which it was not compared with."""
+    offered = [entry for entry in changes.known.values() if not entry.is_withdrawn]
     for entry in [entry for entry in changes.new if entry.name.build]:
-        hosted = ledger.predecessor(entry, changes.known.values())
-        if hosted and not hosted.is_withdrawn and not can_replace(entry, hosted):
+        hosted = ledger.predecessor(entry, offered)
+        if hosted and not can_replace(entry, hosted):
             changes.new.remove(entry)
             changes.clashes[entry.file_name] = hosted
 
