@@ -79,7 +79,21 @@ def test_a_machine_without_the_folder_is_answered_from_the_published_index(index
         beside_the_folder = indexed(f"{question} {server}/wheels")
         assert CUDA12 in first_line(beside_the_folder)
         assert indexed(f"--wheels absent {question} {server}/wheels").text == beside_the_folder.text
+        to_build = indexed(f"--wheels absent --cpu-features baseline {question} {server}/wheels")
+        assert "whoever keeps that index" in to_build.err
         assert "was not read" in indexed(f"--wheels absent {question} {server}/misspelt").err
+
+
+def test_a_build_goes_into_the_index_that_was_asked_about(compat, tmp_path):
+    question = "--gpu none --cpu-features baseline"
+    assert "--wheels" not in first_line(compat(question))
+    assert str(tmp_path / "lab") in first_line(compat(f"{question} --wheels lab"))
+
+
+def test_settings_that_would_change_the_printed_build_are_named(compat, tmp_path):
+    (tmp_path / "jaxwright.toml").write_text('cudnn = "8.8"\ncpu-features = "avx2"\n', encoding="utf-8")
+    assert "Your settings have cudnn, so" in compat("--gpu none --cpu-features baseline").err
+    assert not compat("--gpu none").err
 
 
 def test_the_two_titan_x_cards_are_told_apart():

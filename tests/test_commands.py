@@ -299,17 +299,18 @@ def test_the_conda_commands_give_a_jax_that_computes(jaxwright, tmp_path):
     assert run("bash", "-c", script, env=os.environ | settings).endswith("0.4.23 12.0")
 
 
-def test_the_commands_for_a_wheel_to_adopt(jaxwright, tmp_path):
+@pytest.mark.parametrize("folder", ["wheels", "the lab's"])
+def test_the_commands_for_a_wheel_to_adopt(jaxwright, tmp_path, folder):
     """cloudhan's page is out of reach, so a page of its shape stands in, with a wheel that was only renamed."""
     name = "jaxlib-0.4.11+cuda11.cudnn86-cp311-cp311-win_amd64.whl"
     make_wheel(tmp_path / "page/cuda118", tag="cp311-cp311-win_amd64", gpu=True).rename(
         tmp_path / "page/cuda118" / name
     )
     write_files(tmp_path, {"page/index.html": f'<a href="./cuda118/{name}">{name}</a>'})
-    machine = ["--platform=windows", "--gpu=RTX 3060", "--driver=516.94"]
+    machine = ["--platform=windows", "--gpu=RTX 3060", "--driver=516.94", "--wheels", folder]
     advice = index_commands(jaxwright, *machine)
     with static(tmp_path / "page") as server:
-        jaxwright(*re.sub(r"https://\S+", f"{server}/index.html", advice["adopt"][0]).split()[1:])
+        jaxwright(*shlex.split(re.sub(r"https://\S+", f"{server}/index.html", advice["adopt"][0]))[1:])
 
     found = resolved(shlex.split(advice["uv"][0])[3:], "windows", "3.11")
     assert (found["jaxlib"], found["nvidia-cuda-nvcc-cu11"]) == ("0.4.11+cuda11.cudnn86", "11.8.89")

@@ -19,6 +19,9 @@ class Listing(NamedTuple):
     available: list[Entry]
     # Why the index could not be read.
     trouble: str | None = None
+    # The folder that was read, unless it is the one that tasks take when none is named.
+    unusual_folder: Path | None = None
+    is_remote: bool = False
 
 
 def read(folder: Path, index_url: str | None) -> Listing:
@@ -28,7 +31,10 @@ def read(folder: Path, index_url: str | None) -> Listing:
         return _published(index_url)
     # A removed wheel's name stays taken, but one whose file is merely missing can be adopted again.
     available = [entry for name, entry in local.entries.items() if name in local.present or entry.removed]
-    return Listing(local.address(index_url), list(local.entries.values()), available)
+    listing = Listing(local.address(index_url), list(local.entries.values()), available)
+    if folder == Path.cwd() / "wheels":
+        return listing
+    return listing._replace(unusual_folder=folder)
 
 
 def read_if_possible(folder: Path, index_url: str | None) -> Listing:
@@ -45,7 +51,7 @@ def _published(index_url: str) -> Listing:
         entries = list(storage.parse(_fetch(address), address).entries.values())
     except (JaxwrightError, OSError) as error:
         return _unread(index_url, error)
-    return Listing(index_url, entries, entries)
+    return Listing(index_url, entries, entries, is_remote=True)
 
 
 def _unread(address: str, error: JaxwrightError | OSError) -> Listing:

@@ -43,7 +43,7 @@ def choose_goal(examined: Examination, need: Need, builds: Builds) -> Goal:
         return changing_to(examined, wheel, need)
 
     wanted = replace(machine, releases=exactly(next(iter(_wanted_releases(examined.installed)), None)))
-    choice = answer(wanted, examined.listing.available, builds(wanted))
+    choice = answer(wanted, examined.listing.available, builds(wanted), examined.listing.unusual_folder)
     if choice.best:
         return changing_to(examined, choice.best.candidate, need)
     return replace(_for_the_cpu(examined, builds), left_to_do=_what_would_fit(choice, examined.listing.address))
@@ -80,7 +80,7 @@ def _of_wanted_release(examined: Examination, machine: Machine) -> Candidate | N
     wanted: list[Version | None] = [*_wanted_releases(examined.installed)]
     for release in wanted or [None]:
         for each in _usual_line_first(examined, replace(machine, releases=exactly(release))):
-            if best := answer(each, examined.listing.available).best:
+            if best := answer(each, examined.listing.available, folder=examined.listing.unusual_folder).best:
                 return best.candidate
     return None
 

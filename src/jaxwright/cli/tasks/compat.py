@@ -8,10 +8,13 @@ from jaxwright.cli.command import Json, command
 from jaxwright.cli.terminal import Terminal
 from jaxwright.errors import InputError
 from jaxwright.settings import Settings
+from jaxwright.settings.values import dashed
 
 if TYPE_CHECKING:
     from jaxwright.catalog.candidate import Candidate
     from jaxwright.catalog.machine import Machine
+
+_CHANGE_A_BUILD = ("cuda", "cudnn", "rocm", "gpus", "cpu_features", "local", "source", "xla_source", "matrix")
 
 
 @command("wheels", "platform", "index_url", read_only=True)
@@ -31,9 +34,8 @@ def compat(
     csv: Annotated[bool, "Print CSV."] = False,
 ) -> None:
     """Say what to install on a machine, or what to change when nothing fits."""
-    from jaxwright.advice.answer import answer, known_wheels
+    from jaxwright.advice.answer import answer, with_every_build
     from jaxwright.advice.compat import Question, machine_of
-    from jaxwright.catalog.choosing import choose
     from jaxwright.catalog.commands import INSTALLERS
     from jaxwright.catalog.versions import parse_choice
     from jaxwright.cli import answers
@@ -49,16 +51,30 @@ def compat(
     index = listing.read(settings.wheels, settings.index_url)
     if index.trouble:
         terminal.warn(f"The index at {index.address} was not read, so its wheels are left out: {index.trouble}")
-    entries, address = index.available, index.address
     builds = _builds(machine, settings)
-    if not (json or csv):
-        answers.show_answer(answer(machine, entries, builds), address, installer, terminal)
+    if json or csv:
+        show = answers.show_json if json else answers.show_csv
+        show(with_every_build(machine, index.available, builds, index.unusual_folder), index.address, terminal)
         return
-    with_every_build = choose(machine, [*known_wheels(machine, entries), *builds])
-    if json:
-        answers.show_json(with_every_build, address, terminal)
-    else:
-        answers.show_csv(with_every_build, address, terminal)
+    choice = answer(machine, index.available, builds, index.unusual_folder)
+    answers.show_answer(choice, index.address, installer, terminal)
+    if choice.best and choice.best.candidate.first_step:
+        if index.is_remote:
+            terminal.note(f"That wheel is not at {index.address} until whoever keeps that index has added it.")
+        _warn_of_settings(choice.best.candidate, settings, terminal)
+
+
+def _warn_of_settings(candidate: "Candidate", settings: Settings, terminal: Terminal) -> None:
+    """No flag unsets a key, so a CPU build that is typed beside a file's cudnn becomes a CUDA build."""
+    from jaxwright.catalog.candidate import Source
+
+    in_force = [dashed(name) for name in _CHANGE_A_BUILD if getattr(settings, name)]
+    keys = [key for key in in_force if f"--{key}" not in candidate.first_step]
+    if candidate.source is Source.BUILD and keys:
+        terminal.warn(
+            f"Your settings have {', '.join(keys)}, so here that command may build another wheel."
+            " Add --dry to see which. To get this one, run it without those settings."
+        )
 
 
 def _builds(machine: "Machine", settings: Settings) -> Iterator["Candidate"]:
