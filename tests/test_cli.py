@@ -26,6 +26,8 @@ def test_a_file_is_taken_where_people_type_one(jaxwright, tmp_path, program):
     # Another task may follow, as Invoke allows.
     typed("retag", first, "--local", "cpu", second, "index")
     assert len(list((tmp_path / "wheels").glob("*+cpu-*.whl"))) == 2
+    (tmp_path / "pins.txt").write_text("jax==0.4.30")
+    assert "==0.4.30" in typed("compat", "pins.txt", "--gpu", "none").out
 
 
 @pytest.mark.needs("linux")

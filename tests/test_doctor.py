@@ -116,7 +116,7 @@ def test_wsl(jaxwright, tmp_path):
 def test_a_named_bazel_or_python_is_tried(jaxwright, tmp_path):
     assert "does not answer as Bazel" in problems(jaxwright, "--bazel", "absent")
     assert "is Bazel 7.4.1" in problems(jaxwright, "--bazel", write_program(tmp_path / "bazel", "echo bazel 7.4.1"))
-    bare = write_program(tmp_path / "python", """echo '["/usr/bin/python3", "3.10", ["Python.h"]]'""")
+    bare = write_program(tmp_path / "python", """echo '["/usr/bin/python3", "3.10", [], ["Python.h"]]'""")
     assert "lacks Python.h" in problems(jaxwright, "--python", bare)
     assert "no Python at" in jaxwright("doctor", "--python", "absent/python", code=2).err
 

@@ -74,6 +74,7 @@ def test_a_tag_is_read_back_as_it_was_written_and_installers_leave_it_alone():
     chance = random.Random(11)
     every_gpu = ["sm_52", "sm_75", "compute_75", "sm_86", "compute_90", "sm_120", "gfx90a", "gfx1100"]
     accelerators = [CPU, Cuda(Version("11"), Version("8.8")), Cuda(Version("13"), Version("9.12")), Rocm(Version("7"))]
+    accelerators += [Rocm(Version("7.1")), Rocm(Version("7.10")), Rocm(Version("10.0"))]
     lists = {}
     for _ in range(2000):
         gpus = tuple(sorted(chance.sample(every_gpu, chance.randrange(7))))

@@ -11,13 +11,19 @@ from jaxwright.catalog.versions import cudnn_of_digits
 
 # Ours, upstream's and the community's: cuda11.cudnn88, cuda118.cudnn880, cuda111, cuda.cudnn89.
 _CUDA_TAG = re.compile(
-    r"""cu(?:da)? (?P<line>1[0-9])? (?P<minor>[0-9]{1,2})?
+    r"""cu(?:da)? (?P<line>1[0-9])? (?: (?P<minor>[0-9]) [0-9]? )?
         (?: \.cudnn (?P<cudnn>[1-9][0-9]{1,3}) )?
         (?: \. | $ )""",
     re.VERBOSE,
 )
 # rocm7, rocm60, rocm641, rocm7.0.2, rocm10. JAX never ran on ROCm 1.
-_ROCM_TAG = re.compile(r"rocm(?P<major>1[0-9]|[0-9])?(?P<minor>[0-9])?[0-9]*(?:\.[0-9]+)*(?:\.|$)")
+_ROCM_TAG = re.compile(
+    r"""rocm (?P<major>1[0-9] | [0-9])?
+        (?: (?P<minor>[0-9]) [0-9]* | \. (?P<dotted_minor>[0-9]{1,3}) )?
+        (?: \. [0-9]+ )*
+        (?: \. | $ )""",
+    re.VERBOSE,
+)
 _CPU_TAG = re.compile(r"cpu(?:\.|$)")
 _PLUGIN = re.compile(r"(?:win)?jax[-_](?P<tag>(?:cuda|rocm)[0-9]+)[-_](?:plugin|pjrt)")
 
@@ -97,7 +103,9 @@ class Rocm:
     @property
     def tag(self) -> str:
         numbers = self.version.release[:2] if self.version else ()
-        return "rocm" + "".join(map(str, numbers))
+        # rocm710 is how AMD writes 7.1.0, so 7.10 needs its dot.
+        separator = "." if numbers[1:] >= (10,) else ""
+        return "rocm" + separator.join(map(str, numbers))
 
     def driver_floor(self, platform: str) -> str | None:
         return None
@@ -122,7 +130,7 @@ def split_tag(local: str) -> tuple[Accelerator | None, str]:
         cudnn = cudnn_of_digits(match["cudnn"]) if match["cudnn"] else None
         return Cuda(version, cudnn), local[match.end() :]
     if match := _ROCM_TAG.match(local):
-        return Rocm(_version(match["major"], match["minor"])), local[match.end() :]
+        return Rocm(_version(match["major"], match["minor"] or match["dotted_minor"])), local[match.end() :]
     return None, local
 
 
@@ -150,5 +158,4 @@ def _version(major: str | None, minor: str | None) -> Version | None:
         return None
     if not minor:
         return Version(major)
-    # Any further digit is the patch release, as in cuda1180.
-    return Version(f"{major}.{minor[0]}")
+    return Version(f"{major}.{minor}")

@@ -28,11 +28,12 @@ _SETTINGS_FILE = Option(Path | None, "The settings file. The default is the near
 _Body = Callable[..., None]
 
 
-def command(*shared: str, read_only: bool = False) -> Callable[[_Body], "Task[Any]"]:
+def command(*shared: str, read_only: bool = False, bare: str | None = None) -> Callable[[_Body], "Task[Any]"]:
     """Declares a task.
 
     The function takes the settings, the terminal, and then its own flags, each `Annotated[kind, help]`.
-    One without a default is required, and the first of those may also be typed bare, as in `inspect a.whl`.
+    One without a default is required. The value of `bare`, or else of the first required one, may be typed
+    without its flag, as in `inspect a.whl`.
     `shared` names the settings that it offers as flags as well.
     Invoke's --dry reaches a parameter `dry`; a task without one refuses it unless it is `read_only`.
     """
@@ -41,6 +42,7 @@ def command(*shared: str, read_only: bool = False) -> Callable[[_Body], "Task[An
         parameters = dict(list(inspect.signature(body).parameters.items())[2:])
         takes_dry = parameters.pop("dry", None) is not None
         required = [name for name, parameter in parameters.items() if parameter.default is parameter.empty]
+        bare_name = bare or next(iter(required), None)
         own = {name: Option(*get_args(parameter.annotation)) for name, parameter in parameters.items()}
         options = own | {name: OPTIONS[name] for name in shared} | {"settings": _SETTINGS_FILE}
 
@@ -48,7 +50,7 @@ def command(*shared: str, read_only: bool = False) -> Callable[[_Body], "Task[An
             terminal = Terminal()
             with _exiting_with_a_code(terminal):
                 refuse_missing_values(options)
-                typed = typed_flags(flags, next(iter(required), None))
+                typed = typed_flags(flags, bare_name)
                 arguments = _take(typed, own | {"settings": _SETTINGS_FILE})
                 for name in required:
                     if name not in arguments:
@@ -61,7 +63,7 @@ def command(*shared: str, read_only: bool = False) -> Callable[[_Body], "Task[An
                 body(settings, terminal, **arguments)
 
         run.__name__, run.__doc__ = body.__name__, body.__doc__
-        return FlagTask(run, options, takes_bare_words=bool(required))
+        return FlagTask(run, options, takes_bare_words=bool(bare_name))
 
     return declare
 

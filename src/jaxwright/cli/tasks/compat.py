@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _CHANGE_A_BUILD = ("cuda", "cudnn", "rocm", "gpus", "cpu_features", "local", "source", "xla_source", "matrix")
 
 
-@command("wheels", "platform", "index_url", read_only=True)
+@command("wheels", "platform", "index_url", read_only=True, bare="requirements")
 def compat(
     settings: Settings,
     terminal: Terminal,

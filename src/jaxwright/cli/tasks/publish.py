@@ -10,7 +10,7 @@ from jaxwright.settings import Settings
 from jaxwright.system.address import Address, public_address
 
 
-@command("wheels", "index_url", "root", "conda_mirror")
+@command("wheels", "index_url", "root", "conda_mirror", bare="to")
 def publish(
     settings: Settings,
     terminal: Terminal,
