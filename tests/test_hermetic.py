@@ -3,9 +3,9 @@
 import random
 import re
 import shlex
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 from packaging.version import Version
 
 from jaxwright import builders

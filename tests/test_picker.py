@@ -6,10 +6,10 @@ import shlex
 import shutil
 import sys
 import tempfile
-from dataclasses import replace
 from urllib.parse import urlencode
 
 import pytest
+from msgspec.structs import replace
 
 from jaxwright.advice.answer import answer
 from jaxwright.advice.compat import Question, machine_of

@@ -1,8 +1,7 @@
 """The rules that say where a wheel runs. The facts are NVIDIA's, from its release notes and programming guide."""
 
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 from packaging.version import Version
 
 from jaxwright.catalog.accelerator import CPU, Cuda, Rocm

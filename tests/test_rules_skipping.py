@@ -1,9 +1,8 @@
 """The rules that say when a build is needless, from its plan to the matrix's outcome."""
 
-from dataclasses import replace
-
 import pytest
 from msgspec import structs
+from msgspec.structs import replace
 from packaging.version import Version
 
 from jaxwright import builders

@@ -2,9 +2,9 @@
 
 import random
 import shutil
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 from packaging.version import Version
 
 from jaxwright.catalog.accelerator import CPU, Cuda, Rocm

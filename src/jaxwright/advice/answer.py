@@ -1,8 +1,9 @@
 """The one answer to "what do I install?"."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from jaxwright.catalog import published
 from jaxwright.catalog.candidate import Candidate, Source

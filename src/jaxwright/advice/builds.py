@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 
+from msgspec.structs import replace
 from packaging.version import Version
 
 from jaxwright import builders

@@ -4,10 +4,11 @@ import shutil
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
+from msgspec import Struct
+from msgspec.structs import replace
 from packaging.version import Version
 
 from jaxwright.catalog import published, versions
@@ -24,8 +25,7 @@ _ARM_SPELLINGS = (ARM, "aarch64", "arm64", "linux-aarch64")
 _CPU_SPELLINGS = {name: name for name in CPU_FEATURES} | {"noavx": "baseline", "no-avx": "baseline"}
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(Struct, frozen=True):
     """As typed. The word any sets aside what this machine has."""
 
     platform: str | None = None

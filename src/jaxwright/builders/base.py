@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
+
+from msgspec import Struct
 
 from jaxwright.builders.smoke import SmokeTest
 from jaxwright.catalog.recipes import Recipe
@@ -17,8 +18,7 @@ from jaxwright.toolchain.needs import Needs
 from jaxwright.wheel.names import WheelName
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(Struct, frozen=True):
     """What one build makes, and from what."""
 
     # Under their final names, the one that people install by name first.
@@ -28,17 +28,16 @@ class Job:
     # The pipeline adds the caches and the user's options.
     bazelrc: str
     working_folder: Path
-    environment: Mapping[str, str] = field(default_factory=dict)
+    environment: Mapping[str, str] = {}
     # Files that we ship for the workspace, by their place in it, where it comes from no repository.
-    files: Mapping[str, bytes] = field(default_factory=dict)
+    files: Mapping[str, bytes] = {}
     # What pip is told as well, where the smoke test has a GPU.
     gpu_requirements: tuple[str, ...] = ()
     # What people tell pip, to get a jax that no index has.
     own_jax: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(Struct, frozen=True):
     title: str
     command: tuple[str, ...]
 

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from jaxwright.builders.base import Builder, Job, Step
 from jaxwright.builders.classic import ClassicBuilder, bazelrc, compile_step

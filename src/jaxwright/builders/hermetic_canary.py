@@ -1,7 +1,8 @@
 """The canary of a hermetic build: a small library, made by the same command, Bazel, rc and compiler."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from jaxwright.builders.base import Builder, Job, Step
 from jaxwright.builders.canary import PROJECT, check_report, shipped_workspace

@@ -1,8 +1,9 @@
 """What a builder is given for its smoke test, and the test that every real JAX gets."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from jaxwright.catalog.target import Target
 from jaxwright.errors import SmokeTestError
@@ -10,8 +11,7 @@ from jaxwright.system.report import Reporter
 from jaxwright.toolchain.locate import Toolchain
 
 
-@dataclass(frozen=True)
-class SmokeTest:
+class SmokeTest(Struct, frozen=True):
     target: Target
     toolchain: Toolchain
     # Of a fresh environment that has the wheels installed.

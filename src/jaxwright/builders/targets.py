@@ -1,7 +1,7 @@
 """The part of choosing a build that is the same for every builder: its sources, its names and its evidence."""
 
-from dataclasses import dataclass, replace
-
+from msgspec import Struct
+from msgspec.structs import replace
 from packaging.version import Version
 
 from jaxwright.catalog.accelerator import Accelerator, Cuda, Rocm
@@ -16,8 +16,7 @@ from jaxwright.toolchain import host
 from jaxwright.wheel.names import WheelName
 
 
-@dataclass(frozen=True)
-class Choices:
+class Choices(Struct, frozen=True):
     """What a builder's own rules made of a request."""
 
     python: Version

@@ -1,9 +1,9 @@
 """What a wheel computes on: the CPU, CUDA with its cuDNN, or ROCm."""
 
 import re
-from dataclasses import dataclass
 from typing import ClassVar
 
+from msgspec import Struct
 from packaging.version import Version
 
 from jaxwright.catalog.facts import facts
@@ -28,8 +28,7 @@ _CPU_TAG = re.compile(r"cpu(?:\.|$)")
 _PLUGIN = re.compile(r"(?:win)?jax[-_](?P<tag>(?:cuda|rocm)[0-9]+)[-_](?:plugin|pjrt)")
 
 
-@dataclass(frozen=True)
-class Cpu:
+class Cpu(Struct, frozen=True):
     kind: ClassVar[str] = "cpu"
     name: ClassVar[str] = "the CPU"
 
@@ -47,8 +46,7 @@ class Cpu:
         return {}
 
 
-@dataclass(frozen=True)
-class Cuda:
+class Cuda(Struct, frozen=True):
     """Each version is as exact as it is known: 11.8, a bare 11, or None."""
 
     kind: ClassVar[str] = "cuda"
@@ -90,8 +88,7 @@ class Cuda:
         return {name: library_name(name, version, platform) for name, version in versions.items()}
 
 
-@dataclass(frozen=True)
-class Rocm:
+class Rocm(Struct, frozen=True):
     kind: ClassVar[str] = "rocm"
     name: ClassVar[str] = "ROCm"
 

@@ -1,9 +1,9 @@
 """One way to get JAX: a wheel somewhere, or a build that could be made."""
 
-from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
+from msgspec import Struct
 from packaging.version import Version
 
 from jaxwright.catalog.accelerator import Accelerator
@@ -32,8 +32,7 @@ class Pin(NamedTuple):
     extra: str = ""
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(Struct, frozen=True):
     source: Source
     name: str
     release: Version

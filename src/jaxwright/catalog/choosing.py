@@ -2,9 +2,10 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from typing import Any
 
+from msgspec import Struct
+from msgspec.structs import replace
 from packaging.version import Version
 
 from jaxwright.catalog import published
@@ -21,8 +22,7 @@ _USUAL_CUDA_LINE = 12
 _USUAL_ROCM_LINE = 7
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(Struct, frozen=True):
     machine: Machine
     # None when nothing fits.
     best: Fit | None

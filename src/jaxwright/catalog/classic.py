@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from packaging.version import Version
@@ -11,8 +10,7 @@ from jaxwright.catalog.facts import facts
 from jaxwright.catalog.recipes import TREES, Pin, Recipe
 
 
-@dataclass(frozen=True, kw_only=True)
-class ClassicRecipe(Recipe):
+class ClassicRecipe(Recipe, frozen=True, kw_only=True):
     """data/releases.toml describes the fields."""
 
     xla_name: str

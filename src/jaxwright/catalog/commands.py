@@ -1,9 +1,9 @@
 """The exact commands that install a candidate. None of them removes an environment, or changes its Python."""
 
 import re
-from dataclasses import replace
 from urllib.parse import quote, urlsplit
 
+from msgspec.structs import replace
 from packaging.version import Version
 
 from jaxwright.catalog import install

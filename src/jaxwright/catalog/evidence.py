@@ -4,11 +4,10 @@ import functools
 from typing import Literal, NamedTuple, get_args
 
 import msgspec
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from jaxwright.catalog.accelerator import Accelerator, Cpu, Cuda
-from jaxwright.catalog.facts import applies, facts
+from jaxwright.catalog.facts import applies, facts, is_among
 
 # Best first. An adapted build is a reported one with another CUDA version, or with more fixes.
 Status = Literal["reported", "adapted", "untried", "broken"]
@@ -38,7 +37,7 @@ class _Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def speaks_of(self, release: Version, platform: str, accelerator: Accelerator) -> bool:
         if self.platform not in (None, platform):
             return False
-        if not SpecifierSet(self.releases).contains(release.base_version):
+        if not is_among(release, self.releases):
             return False
         if self.cuda is None:
             return True

@@ -2,11 +2,11 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
 from enum import Enum, IntEnum
+from typing import TYPE_CHECKING
 
 import msgspec
-from packaging.requirements import Requirement
+from msgspec import Struct
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
@@ -18,6 +18,9 @@ from jaxwright.catalog.facts import facts
 from jaxwright.catalog.gpus import AmdGpu, NvidiaGpu, dotted, is_ptx, runs_on, runs_on_amd
 from jaxwright.catalog.localtag import CPU_FEATURES
 from jaxwright.catalog.machine import ARM, PLATFORM_NAMES, Machine, Project, overlap
+
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
 
 
 class Verdict(IntEnum):
@@ -42,8 +45,7 @@ class Subject(Enum):
     PROCESSOR = "Processor"
 
 
-@dataclass(frozen=True)
-class Obstacle:
+class Obstacle(Struct, frozen=True):
     subject: Subject
     # A sentence.
     why: str
@@ -52,8 +54,7 @@ class Obstacle:
     verdict: Verdict = Verdict.NO
 
 
-@dataclass(frozen=True)
-class Fit:
+class Fit(Struct, frozen=True):
     candidate: Candidate
     obstacles: tuple[Obstacle, ...]
 
@@ -139,10 +140,15 @@ def usable_pythons(candidate: Candidate, machine: Machine) -> tuple[Version, ...
     return tuple(filter(machine.allows_python, candidate.pythons))
 
 
-_requirement = functools.cache(Requirement)
+@functools.cache
+def _requirement(text: str) -> "Requirement":
+    # Its parser is slow to import, and only a project's pins need it.
+    from packaging.requirements import Requirement
+
+    return Requirement(text)
 
 
-def clashing_pins(candidate: Candidate, project: Project) -> list[tuple[Requirement, Requirement]]:
+def clashing_pins(candidate: Candidate, project: Project) -> "list[tuple[Requirement, Requirement]]":
     """Each of the project's pins that the release cannot work with, beside what the release needs."""
     if not (project.pins and candidate.is_jax):
         return []

@@ -3,7 +3,8 @@
 import functools
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from jaxwright.catalog.facts import facts
 from jaxwright.catalog.versions import values
@@ -17,8 +18,7 @@ AMD_WORD = re.compile(r" (amd|radeon|rx|instinct|mi[0-9]{2,3}[ax]?) ")
 JOINT = re.compile(r"(?<=[rg]tx)(?=[0-9])|(?<=rx)(?=[0-9])|(?<=[0-9])(?=ti|super|xt|gre)")
 
 
-@dataclass(frozen=True)
-class NvidiaGpu:
+class NvidiaGpu(Struct, frozen=True):
     name: str
     # 86 for 8.6. None when it is not known.
     capability: int | None
@@ -32,8 +32,7 @@ class NvidiaGpu:
         return named or self.capability in facts("gpus")["tegra"]
 
 
-@dataclass(frozen=True)
-class AmdGpu:
+class AmdGpu(Struct, frozen=True):
     name: str
     # As in gfx1100. None when it is not known.
     target: str | None

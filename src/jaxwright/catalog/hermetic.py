@@ -2,9 +2,9 @@
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
+from msgspec.structs import replace
 from packaging.version import Version
 
 from jaxwright.catalog.facts import facts
@@ -30,8 +30,7 @@ class NvidiaTable(NamedTuple):
     bound: Literal["exact", "at-most", "at-least"]
 
 
-@dataclass(frozen=True, kw_only=True)
-class HermeticRecipe(Recipe):
+class HermeticRecipe(Recipe, frozen=True, kw_only=True):
     """data/hermetic.toml describes the fields."""
 
     cuda: Mapping[int, CudaDefaults]

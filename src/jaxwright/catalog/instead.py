@@ -1,8 +1,8 @@
 """For a refusal: the published wheels that do what a build cannot."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
+from msgspec.structs import replace
 from packaging.version import Version
 
 from jaxwright.catalog import commands, published

@@ -1,8 +1,9 @@
 """The local tag of a wheel's version, which shows whatever changes who can run it or what it computes."""
 
 import re
-from dataclasses import dataclass
 from typing import Literal, get_args
+
+from msgspec import Struct
 
 from jaxwright.catalog.accelerator import Accelerator, split_tag
 from jaxwright.errors import InputError
@@ -18,8 +19,7 @@ _MAX_GPUS_SPELT_OUT = 3
 _GPU_PART = re.compile(r"sm[0-9]{2,3}(?:ptx)?|gfx[0-9a-f]{3,4}|gpus[0-9a-f]{6}")
 
 
-@dataclass(frozen=True)
-class LocalTag:
+class LocalTag(Struct, frozen=True):
     # None in someone else's tag that does not say.
     accelerator: Accelerator | None
     cpu_features: CpuFeatures = USUAL_CPU_FEATURES

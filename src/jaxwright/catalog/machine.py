@@ -5,16 +5,19 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from packaging.requirements import Requirement
+from msgspec import Struct, field
+from msgspec.structs import replace
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from jaxwright.catalog.gpus import AmdGpu, GpuModel
 from jaxwright.catalog.install import installable_jax
+
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
 
 ARM = "linux-arm"
 PLATFORM_NAMES = {"windows": "Windows", "linux": "Linux", ARM: "Linux on Arm"}
@@ -27,30 +30,29 @@ class JaxPin(NamedTuple):
     jaxlib: Version
 
 
-@dataclass(frozen=True)
-class Project:
+class Project(Struct, frozen=True, dict=True):
     """A project's pins, without those of jaxlib and what belongs to it."""
 
     jax_pin: JaxPin | None = None
     pythons: SpecifierSet = field(default_factory=SpecifierSet)
     # Every pin that may clash with what a release needs, whichever installer it is for.
-    pins: tuple[Requirement, ...] = ()
+    pins: "tuple[Requirement, ...]" = ()
     # The words that keep the pins, for each installer.
     pip_words: tuple[str, ...] = ()
     conda_words: tuple[str, ...] = ()
     installer: str = "pip"
 
-    def pins_of(self, project: str) -> list[Requirement]:
+    def pins_of(self, project: str) -> "list[Requirement]":
         return self._pins_by_project.get(canonicalize_name(project), [])
 
     @functools.cached_property
-    def _pins_by_project(self) -> dict[str, list[Requirement]]:
+    def _pins_by_project(self) -> "dict[str, list[Requirement]]":
         found = defaultdict(list)
         for pin in self.pins:
             found[str(canonicalize_name(pin.name))].append(pin)
         return found
 
-    def without(self, pins: Iterable[Requirement]) -> "Project":
+    def without(self, pins: "Iterable[Requirement]") -> "Project":
         """Drops the words that install those projects."""
         names = {canonicalize_name(pin.name) for pin in pins}
 
@@ -74,8 +76,7 @@ def _project_in(word: str) -> str:
     return canonicalize_name(name)
 
 
-@dataclass(frozen=True)
-class Machine:
+class Machine(Struct, frozen=True):
     platform: str | None = None
     python: Version | None = None
     # The Python on PATH. It rules nothing out, but a wheel for it comes first.

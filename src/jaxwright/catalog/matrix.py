@@ -2,8 +2,9 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 
+from msgspec import Struct
+from msgspec.structs import asdict
 from packaging.version import Version
 
 from jaxwright.catalog.accelerator import CPU, Accelerator, Cuda, Rocm
@@ -13,8 +14,7 @@ from jaxwright.errors import InputError, UnsupportedError
 MAX_BUILDS = 2000
 
 
-@dataclass(frozen=True)
-class Axes:
+class Axes(Struct, frozen=True):
     """The values of one row, of which every combination is built. An empty axis leaves the choice to the rules."""
 
     releases: Sequence[Version]
@@ -40,8 +40,7 @@ class Axes:
         return [Cuda(cuda, cudnn) for cuda, cudnn in pairs]
 
 
-@dataclass(frozen=True)
-class Matrix:
+class Matrix(Struct, frozen=True):
     targets: list[Target]
     # Why each combination that was left out cannot be built.
     left_out: list[str]
@@ -53,17 +52,17 @@ def expand(rows: Iterable[list[Request]], resolve: Callable[[Request], Target]) 
     left_out = []
     for requests in rows:
         built_values: set[tuple[str, object]] = set()
-        refusals: dict[Request, UnsupportedError] = {}
+        refusals: list[tuple[Request, UnsupportedError]] = []
         for request in requests:
             try:
                 target = resolve(request)
             except UnsupportedError as refusal:
-                refusals[request] = refusal
+                refusals.append((request, refusal))
             else:
                 targets.setdefault(target.id, target)
                 built_values |= _values(request)
 
-        for request, error in refusals.items():
+        for request, error in refusals:
             if not _values(request) <= built_values:
                 raise error
             left_out.append(error.cause)
@@ -76,7 +75,7 @@ def _or_unchosen(versions: Sequence[Version]) -> list[Version | None]:
 
 def _values(request: Request) -> set[tuple[str, object]]:
     """Its value on each axis."""
-    return {("release", request.release), ("python", request.python), *vars(request.accelerator).items()}
+    return {("release", request.release), ("python", request.python), *asdict(request.accelerator).items()}
 
 
 def _reuse_order(target: Target) -> tuple[object, ...]:

@@ -1,7 +1,6 @@
 """Chooses the CUDA, the cuDNN and the GPUs of a build that uses this machine's toolkit."""
 
-from dataclasses import dataclass
-
+from msgspec import Struct
 from packaging.version import Version
 
 from jaxwright.catalog import cuda as nvidia
@@ -13,8 +12,7 @@ from jaxwright.catalog.versions import is_bare, shorten
 from jaxwright.errors import UnsupportedError
 
 
-@dataclass(frozen=True)
-class Pair:
+class Pair(Struct, frozen=True):
     cuda: Version
     cudnn: Version
     # What was chosen for the user, if anything.

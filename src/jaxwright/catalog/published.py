@@ -2,10 +2,10 @@
 
 import functools
 from collections.abc import Iterator
-from dataclasses import replace
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Struct
+from msgspec.structs import replace
 from packaging.version import Version
 
 from jaxwright.catalog import install
@@ -52,7 +52,7 @@ class _Tagged(Struct, rename="kebab", forbid_unknown_fields=True):
     gpus: str
     # From each tag to the CUDA that it was built with.
     cuda: dict[str, str]
-    extras: dict[str, str] = field(default_factory=dict)
+    extras: dict[str, str] = {}
     cpu_features: str = "avx"
 
 

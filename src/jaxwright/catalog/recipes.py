@@ -4,10 +4,11 @@ import functools
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+from msgspec import Struct
+from msgspec.structs import replace
 from packaging.version import Version
 
 from jaxwright.catalog.accelerator import Accelerator
@@ -25,8 +26,7 @@ JAX_REPOSITORY = "https://github.com/jax-ml/jax"
 XLA_REPOSITORY = "https://github.com/openxla/xla"
 
 
-@dataclass(frozen=True)
-class Pin:
+class Pin(Struct, frozen=True):
     repository: Address
     # A full commit hash, or a branch or tag until the build has looked it up. Empty for an XLA whose commit
     # only a tree of jax can tell.
@@ -42,22 +42,19 @@ class Pin:
         return bool(re.fullmatch(r"[0-9a-f]{40}", self.revision))
 
 
-@dataclass(frozen=True)
-class Commit:
+class Commit(Struct, frozen=True):
     """Someone else's fix, cut down to `paths` if there are any."""
 
     pin: Pin
     paths: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Patch:
+class Patch(Struct, frozen=True):
     file: Path
-    content: bytes = field(repr=False)
+    content: bytes
 
 
-@dataclass(frozen=True)
-class Fix:
+class Fix(Struct, frozen=True):
     tree: Tree
     why: str
     change: Commit | Patch
@@ -72,8 +69,7 @@ class Fix:
         return " ".join([self.tree, self.change.pin.revision, *self.change.paths])
 
 
-@dataclass(frozen=True, kw_only=True)
-class Recipe:
+class Recipe(Struct, frozen=True, kw_only=True):
     """Each builder adds the fields that it needs."""
 
     version: Version

@@ -1,6 +1,6 @@
 """The sources of one build: each tree, with the shipped fixes and the user's own that go onto it."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from jaxwright.catalog.accelerator import Accelerator
 from jaxwright.catalog.recipes import TREES, Fix, Recipe, Tree, shipped_fixes
@@ -8,8 +8,7 @@ from jaxwright.catalog.target import Request, Source
 from jaxwright.errors import InputError
 
 
-@dataclass(frozen=True)
-class Series:
+class Series(Struct, frozen=True):
     sources: tuple[Source, ...]
     is_patched: bool
     # The shipped fixes that this build goes without.

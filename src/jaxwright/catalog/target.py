@@ -1,9 +1,9 @@
 """A build as it was asked for, and as it is once everything is chosen."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec import Struct
 from packaging.version import Version
 
 from jaxwright.catalog.accelerator import CPU, Accelerator
@@ -12,8 +12,7 @@ from jaxwright.catalog.localtag import USUAL_CPU_FEATURES, CpuFeatures, LocalTag
 from jaxwright.catalog.recipes import Fix, Pin, Recipe, Tree
 
 
-@dataclass(frozen=True)
-class WorkingTree:
+class WorkingTree(Struct, frozen=True):
     """A checkout of the user's, which is built as it is."""
 
     folder: Path
@@ -22,8 +21,7 @@ class WorkingTree:
     edits: str
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True):
     """A version may be a bare major, and None leaves the choice to the rules."""
 
     release: Version
@@ -34,13 +32,12 @@ class Request:
     gpus: tuple[str, ...] = ()
     cpu_features: CpuFeatures = USUAL_CPU_FEATURES
     label: str = ""
-    working_trees: Mapping[Tree, WorkingTree] = field(default_factory=dict, hash=False)
+    working_trees: Mapping[Tree, WorkingTree] = {}
     # The user's own: those of their recipe, and then those in local-patches.
     patches: tuple[Fix, ...] = ()
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Struct, frozen=True):
     """One tree of a build."""
 
     tree: Tree
@@ -52,8 +49,7 @@ class Source:
     patches_in_jax: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(Struct, frozen=True):
     # What --only takes, and the name of its work folder.
     id: str
     # Builds of one group share nearly all their compiles.

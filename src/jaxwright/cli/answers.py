@@ -3,8 +3,9 @@
 import csv
 import sys
 from collections.abc import Hashable, Iterator
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from jaxwright.catalog import commands, published
 from jaxwright.catalog.accelerator import Cuda

@@ -1,9 +1,10 @@
 """Shows the results of builds."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from jaxwright.catalog.candidate import Candidate
 from jaxwright.catalog.commands import install_commands, replace_commands

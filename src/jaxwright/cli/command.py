@@ -25,6 +25,8 @@ from jaxwright.settings.values import convert, dashed
 Json = Annotated[bool, "Print JSON, and nothing else, on standard output."]
 
 _SETTINGS_FILE = Option(Path | None, "The settings file. The default is the nearest jaxwright.toml, here or above.")
+# More than a task's imports make, which leave no garbage to find.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 _Body = Callable[..., None]
 
 
@@ -82,6 +84,7 @@ def _exiting_with_a_code(terminal: Terminal) -> Iterator[None]:
     _interrupt_on_termination()
     # Spares the collector a walk over Invoke's objects now, and over everything at exit.
     gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
     try:
         yield

@@ -1,8 +1,9 @@
 """Shows what builds would do."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from jaxwright.catalog.recipes import Pin
 from jaxwright.catalog.target import Source, Target

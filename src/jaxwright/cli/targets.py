@@ -3,10 +3,10 @@
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from typing import TypeVar, get_args
 
-from msgspec import structs
+from msgspec import Struct, structs
+from msgspec.structs import replace
 from packaging.version import Version
 
 from jaxwright import builders
@@ -82,8 +82,7 @@ def platform_of(settings: Settings) -> str:
     return versions.parse_platform(settings.platform or HOST_PLATFORM)
 
 
-@dataclass(frozen=True)
-class _Reader:
+class _Reader(Struct, frozen=True):
     settings: Settings
     recipes: Mapping[Version, Recipe]
     working_trees: Mapping[Tree, WorkingTree]

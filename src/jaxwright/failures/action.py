@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import dropwhile, islice, takewhile
 from pathlib import Path
+
+from msgspec import Struct
 
 _FAILURE = re.compile(r"failed: \((?P<ending>[^()]{1,40})\): (?P<tool>[^:]{1,200}?) failed: error executing")
 # With --verbose_failures, these notes stand between the command and what it printed.
@@ -15,8 +16,7 @@ _MAX_COMMAND_LINES = 100_000
 _OUTPUT_LINES_SHOWN = 5
 
 
-@dataclass(frozen=True)
-class FailedTool:
+class FailedTool(Struct, frozen=True):
     name: str
     # As Bazel words it: "Exit 49", or a signal such as "Segmentation fault".
     ending: str
@@ -33,8 +33,7 @@ class FailedTool:
         return f"{self.name} was ended by a signal ({self.ending})"
 
 
-@dataclass(frozen=True)
-class FailedAction:
+class FailedAction(Struct, frozen=True):
     tool: FailedTool
     # The number of the line that reports the failure.
     number: int

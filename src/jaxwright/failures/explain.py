@@ -1,8 +1,9 @@
 """Finds the line of a log that decided a failure, and says why it failed and what to do."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from jaxwright.failures import shapes
 from jaxwright.failures.action import FailedTool
@@ -28,8 +29,7 @@ _NO_DETAIL_REMEDY = (
 )
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Struct, frozen=True):
     line: str
     number: int
     cause: str

@@ -6,11 +6,11 @@ the numbers of those that occur in it. What a line means follows from its marks 
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
 
 import re2
+from msgspec import Struct
 
 from jaxwright.failures import shapes
 from jaxwright.failures.rules import Phrase, Phrases, Rank, Rule, rule_book
@@ -23,8 +23,7 @@ _MEANINGS_KEPT = 1 << 15
 _BATCH_LINES = 24
 
 
-@dataclass(frozen=True)
-class Fit:
+class Fit(Struct, frozen=True):
     """A reason to show a line: a rule that fits it, or else that it is an error or a consequence."""
 
     rule: Rule | None
@@ -33,8 +32,7 @@ class Fit:
     pattern: bytes
 
 
-@dataclass(frozen=True)
-class Meaning:
+class Meaning(Struct, frozen=True):
     fits: tuple[Fit, ...] = ()
     is_error: bool = False
     is_warning: bool = False
@@ -45,8 +43,7 @@ class Meaning:
     endings: tuple[Fit, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
-class _Sought:
+class _Sought(Struct, frozen=True, eq=False):
     """A phrase, as the marks that a line must have."""
 
     marks: Marks

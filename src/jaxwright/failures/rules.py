@@ -3,7 +3,6 @@
 import re
 import tomllib
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache
 from itertools import chain, pairwise
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
+from msgspec import Struct
 
 DATA = Path(__file__).with_name("data")
 
@@ -127,8 +127,7 @@ class _General(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     harmless: Phrases
 
 
-@dataclass(frozen=True)
-class RuleBook:
+class RuleBook(Struct, frozen=True):
     rules: tuple[Rule, ...]
     success: Phrases
     errors: Phrases

@@ -1,8 +1,9 @@
 """Goes through a log once, and keeps the few lines that could decide its failure."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import compress, count
+
+from msgspec import Struct
 
 from jaxwright.failures.logtext import Block
 from jaxwright.failures.reader import Fit, Meaning, shared_reader
@@ -11,8 +12,7 @@ from jaxwright.failures.rules import Rank, Rule, rule_book
 MAX_FINDINGS = 3
 
 
-@dataclass(frozen=True)
-class Hit:
+class Hit(Struct, frozen=True):
     fit: Fit
     block: Block
     # Which of the block's lines.

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct
 
 from jaxwright.catalog.accelerator import Cuda
 from jaxwright.errors import DownloadError, InputError, JaxwrightError, ListingError, UnsupportedError, WheelError
@@ -33,16 +34,14 @@ State = Literal["to adopt", "adopted", "already listed", "yanked", "removed", "f
 OpenIndex = Callable[[], AbstractContextManager[Index]]
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     name: WheelName
     state: State
     entry: Entry | None = None
     error: JaxwrightError | None = None
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(Struct, frozen=True):
     wheel: FoundWheel
     # Where the original is, or will be.
     file: Path
@@ -51,8 +50,7 @@ class Job:
     bytes_to_fetch: int | None = 0
 
 
-@dataclass(frozen=True)
-class Adoption:
+class Adoption(Struct, frozen=True):
     settled: list[Outcome]
     jobs: list[Job]
 

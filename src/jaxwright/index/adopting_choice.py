@@ -1,8 +1,8 @@
 """Which of a place's wheels to adopt, and which of them belong together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from msgspec import Struct
 from packaging.tags import cpython_tags
 from packaging.version import Version
 
@@ -14,8 +14,7 @@ from jaxwright.wheel.names import WheelName
 _LATEST = "latest"
 
 
-@dataclass(frozen=True)
-class Narrowing:
+class Narrowing(Struct, frozen=True):
     """What is left empty narrows nothing."""
 
     releases: tuple[Version, ...] = ()

@@ -4,11 +4,11 @@ import os
 import re
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import parse_qs, unquote, urljoin, urlsplit
 
+from msgspec import Struct
 from packaging.version import Version
 
 from jaxwright.catalog.accelerator import Cuda
@@ -32,8 +32,7 @@ _SHA256 = re.compile(r"[0-9a-f]{64}")
 Place = Path | Address
 
 
-@dataclass(frozen=True)
-class FoundWheel:
+class FoundWheel(Struct, frozen=True):
     name: WheelName
     place: Place
     # What the folder's name says, as in cuda118/.

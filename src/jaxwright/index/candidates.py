@@ -3,8 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
-from dataclasses import replace
 
+from msgspec.structs import replace
 from packaging.version import Version
 
 from jaxwright.catalog import install

@@ -1,8 +1,9 @@
 """Whether a build's wheel is listed already, and if not, the name under which it may be."""
 
 from collections.abc import Collection, Container
-from dataclasses import dataclass, fields, replace
 
+from msgspec import Struct
+from msgspec.structs import fields, replace
 from packaging.version import Version
 
 from jaxwright.catalog.localtag import DEFAULT_LABEL, LocalTag
@@ -16,8 +17,7 @@ from jaxwright.wheel.provenance import Inputs, stored_fix_name
 _SIDE_BY_SIDE = "Add --local and a label of your choice, to list this build beside it."
 
 
-@dataclass(frozen=True)
-class Wanted:
+class Wanted(Struct, frozen=True):
     name: WheelName
     inputs: Inputs
     # Fixes that only let the compile succeed. A wheel with or without them is as good.
@@ -26,8 +26,7 @@ class Wanted:
     follows_edits: bool = False
 
 
-@dataclass(frozen=True)
-class Decision:
+class Decision(Struct, frozen=True):
     # With its build tag.
     name: WheelName
     # The wheel that makes the build needless, or else the one whose place it takes.

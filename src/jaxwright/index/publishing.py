@@ -6,8 +6,8 @@ if another record came meanwhile.
 """
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from jaxwright.errors import PublishError
@@ -25,8 +25,7 @@ _MAX_ROUNDS = 20
 _MAX_RECORDS = 50
 
 
-@dataclass
-class Changes:
+class Changes(Struct):
     """What a publish does, or would do."""
 
     addresses: Addresses
@@ -36,10 +35,10 @@ class Changes:
     # From each of our names that the host has with other bytes, to its latest build of that wheel.
     clashes: dict[str, Entry]
     # Faults that our files mend, and those that they cannot.
-    mended: list[Fault] = field(default_factory=list)
-    unmended: list[Fault] = field(default_factory=list)
+    mended: list[Fault] = []
+    unmended: list[Fault] = []
     # The files of removed wheels, and what killed publishers left.
-    to_delete: list[str] = field(default_factory=list)
+    to_delete: list[str] = []
     # New wheels that an earlier run sent whole, but did not record.
     arrived: set[str] = field(default_factory=set)
 

@@ -1,7 +1,8 @@
 """Where a wheel runs. A later build takes an earlier one's place for every installer, so it must reach as far."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from jaxwright.catalog.accelerator import Accelerator, Cuda, Rocm
 from jaxwright.catalog.gpus import compiled_code, number, runs_on
@@ -10,8 +11,7 @@ from jaxwright.index.ledger import Entry
 from jaxwright.wheel.provenance import Inputs
 
 
-@dataclass(frozen=True)
-class Reach:
+class Reach(Struct, frozen=True):
     """None stands for "not known", and is held against neither wheel."""
 
     accelerator: Accelerator | None

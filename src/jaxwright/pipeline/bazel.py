@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
+
+from msgspec import Struct
 
 from jaxwright.builders.base import Step
 from jaxwright.pipeline.options import BazelOptions
@@ -22,8 +23,7 @@ _SHUTDOWN_SECONDS = 20
 _BAZEL_LOGS = ("command.log", "java.log*", "command*.profile.gz", "server/jvm.out")
 
 
-@dataclass
-class Actions:
+class Actions(Struct):
     """Bazel's own counts, summed over its commands. An internal action, such as a link, is neither run nor reused."""
 
     total: int = 0

@@ -1,7 +1,8 @@
 """One build, from a plan to its wheels in the index."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from jaxwright.errors import JaxwrightError
 from jaxwright.index.decision import Decision

@@ -3,10 +3,9 @@
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from jaxwright.errors import ListingError
 from jaxwright.index import ledger
@@ -19,15 +18,14 @@ from jaxwright.system.report import Reporter
 from jaxwright.toolchain.cuda import find_cuobjdump
 
 
-@dataclass(frozen=True)
-class Destination:
+class Destination(Struct, frozen=True):
     """The index that builds go into."""
 
     folder: Path
     index_url: str | None
     search: Search
     # What its host has, from any runner, by file name.
-    published: Mapping[str, Entry] = field(default_factory=dict)
+    published: Mapping[str, Entry] = {}
     # Copies the wheel at a path on that host to a file.
     fetch: Callable[[str, Path], None] | None = None
 

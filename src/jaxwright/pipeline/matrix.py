@@ -3,9 +3,11 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from jaxwright.errors import FileError, InputError, JaxwrightError
 from jaxwright.index.ledger import Entry
@@ -20,8 +22,7 @@ if TYPE_CHECKING:
     from jaxwright.pipeline.bazel import Server
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     plan: Plan
     result: Literal["built", "skipped", "failed"]
     # In the order of the plan's wheels.
@@ -67,8 +68,7 @@ def run_all(plans: Sequence[Plan], setup: Setup, rebuild: bool, reporter: Report
                 yield replace(outcome, seconds=time.monotonic() - started)
 
 
-@dataclass
-class _GroupRunner:
+class _GroupRunner(Struct):
     """Takes the group only when a build needs it, and then keeps it for the group's other builds."""
 
     held: ExitStack

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from urllib.parse import unquote
+
+from msgspec import Struct
 
 from jaxwright.errors import InputError
 from jaxwright.settings import GITHUB
@@ -23,8 +24,7 @@ _CHOOSES_HARDWARE = re.compile(
 _TERMINAL_OPTIONS = ("--curses=no", "--color=no", "--show_progress_rate_limit=1")
 
 
-@dataclass(frozen=True)
-class UserOption:
+class UserOption(Struct, frozen=True):
     """One --bazel-option. It shows only its name."""
 
     whole: str
@@ -60,8 +60,7 @@ class UserOption:
         return bool(_CHOOSES_HARDWARE.search(self.whole))
 
 
-@dataclass(frozen=True)
-class BazelOptions:
+class BazelOptions(Struct, frozen=True):
     github: Address
     jobs: int | None = None
     remote_cache: Address | None = None

@@ -1,7 +1,9 @@
 """What one build will be: its inputs, its wheels' names and its rc. Making a plan writes nothing."""
 
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from jaxwright.builders import builder_of
 from jaxwright.builders.base import Builder, Job
@@ -20,8 +22,7 @@ from jaxwright.wheel.names import WheelName
 from jaxwright.wheel.provenance import Inputs
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True):
     target: Target
     builder: Builder
     needs: Needs

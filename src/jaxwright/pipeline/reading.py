@@ -1,7 +1,8 @@
 """Reads a few files of a source before its build is chosen, since a tree may say what its recipe cannot."""
 
 import fnmatch
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from jaxwright.catalog.target import Source, WorkingTree
 from jaxwright.pipeline.store import Remotes, Store
@@ -10,13 +11,12 @@ from jaxwright.system.report import Reporter
 from jaxwright.system.root import Root
 
 
-@dataclass(frozen=True)
-class TreeReader:
+class TreeReader(Struct, frozen=True):
     root: Root
     # None where nothing may be downloaded.
     remotes: Remotes | None
     reporter: Reporter
-    _read: dict[Source, dict[str, str]] = field(default_factory=dict)
+    _read: dict[Source, dict[str, str]] = {}
 
     def texts(self, source: Source, patterns: tuple[str, ...]) -> dict[str, str] | None:
         """By each file's place in the tree, with the fixes applied."""

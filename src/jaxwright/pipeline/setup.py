@@ -1,7 +1,8 @@
 """What every build of one command shares."""
 
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from jaxwright.pipeline.listing import Destination
 from jaxwright.pipeline.options import BazelOptions
@@ -9,8 +10,7 @@ from jaxwright.pipeline.store import Remotes
 from jaxwright.settings import Search
 
 
-@dataclass(frozen=True)
-class Setup:
+class Setup(Struct, frozen=True):
     search: Search
     remotes: Remotes
     options: BazelOptions

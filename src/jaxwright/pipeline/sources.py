@@ -5,8 +5,9 @@ just the files that differ, so Bazel sees no change on a second run.
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from jaxwright.catalog.recipes import Fix, Patch, Pin, Tree
 from jaxwright.catalog.target import Source, Target, WorkingTree

@@ -4,8 +4,10 @@ import functools
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from jaxwright.catalog.recipes import Commit, Fix, Patch, Pin, Tree
 from jaxwright.catalog.target import WorkingTree
@@ -19,8 +21,7 @@ from jaxwright.system.report import Reporter
 _ABSENT_COMMIT = ("not our ref", "couldn't find remote ref", "unadvertised object", "no such remote ref")
 
 
-@dataclass(frozen=True)
-class Remotes:
+class Remotes(Struct, frozen=True):
     """The repositories that sources come from."""
 
     mirrors: Mirrors

@@ -1,13 +1,13 @@
 """The folders of a group: builds that share their compiles. Their paths are the same on every machine."""
 
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from jaxwright.system.root import Root
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(Struct, frozen=True):
     root: Root
     # Short, because it is part of every path that a compiler sees.
     name: str

@@ -1,16 +1,16 @@
 """The root: the one short folder for whatever Bazel sees by absolute path, and the folders in it."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from jaxwright.errors import ToolchainError
 
 _MARK = ".jaxwright"
 
 
-@dataclass(frozen=True)
-class Root:
+class Root(Struct, frozen=True):
     path: Path
 
     def __str__(self) -> str:

@@ -4,9 +4,10 @@ import os
 import re
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from msgspec import Struct
+from msgspec.structs import replace
 from packaging.version import Version
 
 from jaxwright.errors import DownloadError, ToolchainError
@@ -23,12 +24,11 @@ _MAX_BYTES = 200 << 20
 _MAX_CHECKSUM_BYTES = 1 << 10
 
 
-@dataclass(frozen=True)
-class Bazel:
+class Bazel(Struct, frozen=True):
     program: str
     version: Version
     startup_options: tuple[str, ...] = ()
-    variables: Mapping[str, str] = field(default_factory=dict)
+    variables: Mapping[str, str] = {}
 
     @property
     def command(self) -> tuple[str, ...]:

@@ -3,9 +3,9 @@
 import os
 import re
 import shutil
-from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import Struct
 from packaging.version import Version
 
 from jaxwright.errors import ToolchainError
@@ -23,8 +23,7 @@ _INSTALL = {
 }
 
 
-@dataclass(frozen=True)
-class Clang:
+class Clang(Struct, frozen=True):
     program: Path
     version: Version
 

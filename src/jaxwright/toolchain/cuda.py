@@ -5,9 +5,9 @@ import json
 import re
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import Struct
 from packaging.version import Version
 
 from jaxwright.catalog.facts import facts
@@ -28,8 +28,7 @@ _LIBRARY_FOLDERS = ("lib/x64", "lib64", "lib", "targets/x86_64-linux/lib", "extr
 _HELPERS = ("nvcc.profile", f"cudafe++{EXE}", f"__nvcc_device_query{EXE}")
 
 
-@dataclass(frozen=True)
-class InstalledCuda:
+class InstalledCuda(Struct, frozen=True, dict=True):
     root: Path
     version: Version
 

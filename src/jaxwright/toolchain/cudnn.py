@@ -4,9 +4,9 @@ import functools
 import os
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import Struct
 from packaging.version import Version
 
 from jaxwright.catalog.accelerator import Cuda, library_name
@@ -26,8 +26,7 @@ from jaxwright.toolchain.nvidia_remedies import cudnn_remedy
 _ASK_LIBRARY = "import ctypes, sys; print(ctypes.CDLL(sys.argv[1], winmode=0).cudnnGetCudartVersion())"
 
 
-@dataclass(frozen=True)
-class InstalledCudnn:
+class InstalledCudnn(Struct, frozen=True, dict=True):
     root: Path
     include: Path
     version: Version

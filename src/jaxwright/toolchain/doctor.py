@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from jaxwright.errors import Problem, attempt
 from jaxwright.settings import HOST_PLATFORM, Search
@@ -16,8 +17,7 @@ from jaxwright.toolchain.needs import HostTools, Needs, ToolQuery
 from jaxwright.toolchain.python import check_python
 
 
-@dataclass(frozen=True)
-class Checkup:
+class Checkup(Struct, frozen=True):
     # The fatal ones first.
     problems: list[Problem]
     found: Mapping[str, str]

@@ -8,21 +8,21 @@ import functools
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct
 
 from jaxwright.system import files
 from jaxwright.system.root import Root
 
 
-@dataclass(frozen=True, eq=False)
-class Layout:
+class Layout(Struct, frozen=True, eq=False, dict=True):
     name: str
     # From the path inside the copy to the original.
     sources: Mapping[str, Path]
     # The files whose contents tell two versions apart. Names and sizes do for the rest.
     telling: tuple[Path, ...] = ()
-    generated: Mapping[str, str] = field(default_factory=dict)
+    generated: Mapping[str, str] = {}
 
     @functools.cached_property
     def digest(self) -> str:

@@ -1,7 +1,8 @@
 """Finds where a build's Python, clang and GPU toolkit are. It is quick and writes nothing, so a plan can use it."""
 
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from jaxwright.errors import Problem, attempt
 from jaxwright.settings import HOST_PLATFORM, Search
@@ -13,8 +14,7 @@ from jaxwright.toolchain.python import TargetPython, choose_python
 from jaxwright.toolchain.rocm import InstalledRocm, find_rocm
 
 
-@dataclass(frozen=True)
-class Toolchain:
+class Toolchain(Struct, frozen=True):
     python: TargetPython
     # None where it is not needed, or is among the missing.
     cuda: InstalledCuda | None = None

@@ -5,9 +5,9 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import Struct
 from packaging.version import Version
 
 from jaxwright.errors import ToolchainError
@@ -43,8 +43,7 @@ _INSTALL_2019 = (
 _ADD_ENGLISH = "In the Visual Studio Installer, choose Modify, Language packs, and add English."
 
 
-@dataclass(frozen=True)
-class Toolset:
+class Toolset(Struct, frozen=True):
     """One folder of VC/Tools/MSVC."""
 
     folder: Path

@@ -1,10 +1,10 @@
 """What a build needs of the machine. A builder says it, and the rest of this folder finds and checks it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from msgspec import Struct
 from packaging.version import Version
 
 from jaxwright.errors import Problem
@@ -18,8 +18,7 @@ if TYPE_CHECKING:
 ClangNeed = Literal["required", "if-named", "unused"]
 
 
-@dataclass(frozen=True)
-class CudaNeed:
+class CudaNeed(Struct, frozen=True):
     """A toolkit and a cuDNN on this machine."""
 
     version: Version
@@ -30,8 +29,7 @@ class CudaNeed:
     headers: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class BazelNeed:
+class BazelNeed(Struct, frozen=True):
     version: Version
     # Of the official binary. None where it is to be read from beside that.
     sha256: str | None
@@ -42,8 +40,7 @@ class BazelNeed:
     on_linux: Literal["conda", "official", "either"] = "conda"
 
 
-@dataclass(frozen=True)
-class HostTools:
+class HostTools(Struct, frozen=True):
     """The compiler and the shell, as Bazel is to be told of them."""
 
     # With its exact version, since it goes into the key of every compile.
@@ -52,7 +49,7 @@ class HostTools:
     found: Mapping[str, str]
     variables: Mapping[str, str]
     path: tuple[Path, ...]
-    layouts: tuple[Layout, ...] = field(default=())
+    layouts: tuple[Layout, ...] = ()
 
 
 class ToolQuery(NamedTuple):
@@ -64,8 +61,7 @@ class ToolQuery(NamedTuple):
     bazel: Version
 
 
-@dataclass(frozen=True)
-class Needs:
+class Needs(Struct, frozen=True):
     platform: str
     python: Version
     # What that Python must have installed.

@@ -2,8 +2,9 @@
 
 import os
 import shutil
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from jaxwright.errors import ToolchainError
 from jaxwright.settings import HOST_PLATFORM, Mirrors
@@ -27,8 +28,7 @@ _INHERITED = (
 _ZIP_EPOCH = "315532800"
 
 
-@dataclass(frozen=True)
-class Prepared:
+class Prepared(Struct, frozen=True):
     toolchain: Toolchain
     tools: HostTools
     bazel: Bazel

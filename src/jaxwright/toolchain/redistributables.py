@@ -3,12 +3,12 @@
 import re
 import sys
 import zipfile
-from dataclasses import dataclass
 from lzma import LZMAError
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
+from msgspec import Struct
 from packaging.version import Version
 
 from jaxwright.catalog.archives import cuda_archive, cudnn_archive
@@ -63,8 +63,7 @@ class _Archive(msgspec.Struct):
         return self.relative_path.rpartition("/")[2]
 
 
-@dataclass(frozen=True)
-class Fetcher:
+class Fetcher(Struct, frozen=True):
     root: Root
     mirror: Address
     licence_accepted: bool

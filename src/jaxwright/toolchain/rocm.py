@@ -2,9 +2,9 @@
 
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import Struct
 from packaging.version import Version
 
 from jaxwright.catalog.versions import satisfies, shorten
@@ -16,8 +16,7 @@ _VERSION_HEADERS = ("include/rocm-core/rocm_version.h", "include/rocm_version.h"
 _COMPILER = "bin/hipcc"
 
 
-@dataclass(frozen=True)
-class InstalledRocm:
+class InstalledRocm(Struct, frozen=True):
     root: Path
     version: Version
 

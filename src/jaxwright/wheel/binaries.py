@@ -4,10 +4,10 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import Struct
 from packaging.version import Version
 
 from jaxwright.catalog.accelerator import CPU, Accelerator, Cuda, Rocm
@@ -27,14 +27,13 @@ class Needs(NamedTuple):
     glibc: Version | None
 
 
-@dataclass
-class _Linkage:
+class _Linkage(Struct):
     """What a Linux binary asks of the loader."""
 
-    needed: list[str] = field(default_factory=list)
-    rpath: list[str] = field(default_factory=list)
-    runpath: list[str] = field(default_factory=list)
-    symbol_versions: list[str] = field(default_factory=list)
+    needed: list[str] = []
+    rpath: list[str] = []
+    runpath: list[str] = []
+    symbol_versions: list[str] = []
 
 
 def held_accelerator(binaries: list[Binary]) -> Accelerator:

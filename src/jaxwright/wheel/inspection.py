@@ -1,9 +1,9 @@
 """What one wheel was built for, and what it needs."""
 
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import Struct
 from packaging.version import Version
 
 from jaxwright.catalog import cuda as nvidia
@@ -15,8 +15,7 @@ from jaxwright.wheel.provenance import Inputs, Origin, Provenance
 from jaxwright.wheel.reader import Wheel, open_wheel
 
 
-@dataclass
-class Inspection:
+class Inspection(Struct):
     """Its fields are the keys of inspect --json."""
 
     name: str

@@ -3,10 +3,10 @@
 import hashlib
 import json
 import re
-from dataclasses import asdict, dataclass, field, replace
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, Struct, to_builtins
+from msgspec.structs import force_setattr, replace
 from packaging.version import Version
 
 from jaxwright.catalog.accelerator import CPU, Accelerator, Cuda, Rocm
@@ -24,8 +24,7 @@ _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 _NAMED_PATCH = re.compile(r"(?P<tree>\w+) (?![0-9a-f]{40}\b).+ (?P<digest>[0-9a-f]{10})", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class Inputs:
+class Inputs(Struct, frozen=True):
     """What decides a wheel's contents. Free-form values become digests here, however they arrive."""
 
     commits: tuple[str, ...]
@@ -38,8 +37,8 @@ class Inputs:
     rocm: VersionText | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "fixes", tuple(map(stored_fix_name, self.fixes)))
-        object.__setattr__(self, "bazel_options", tuple(map(digest_of, self.bazel_options)))
+        force_setattr(self, "fixes", tuple(map(stored_fix_name, self.fixes)))
+        force_setattr(self, "bazel_options", tuple(map(digest_of, self.bazel_options)))
 
     @property
     def accelerator(self) -> Accelerator:
@@ -51,8 +50,7 @@ class Inputs:
         return CPU
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(Struct, frozen=True):
     """The wheel, built by someone else, that this one is a mended copy of."""
 
     how: Literal["retagged", "adopted"]
@@ -65,18 +63,17 @@ class Origin:
     cuda: VersionText | None = None
 
 
-@dataclass(frozen=True)
-class Provenance:
+class Provenance(Struct, frozen=True):
     """A wheel that jaxwright built has inputs, and one that it mended has an origin."""
 
     inputs: Inputs | None = None
-    tools: dict[str, str] = field(default_factory=dict)
+    tools: dict[str, str] = {}
     # With placeholders for this machine's paths, and digests for the user's options.
     bazelrc: str = ""
     origin: Origin | None = None
 
     def to_json(self) -> str:
-        return json.dumps({"format": FORMAT, **asdict(self)}, indent=1) + "\n"
+        return json.dumps({"format": FORMAT, **to_builtins(self)}, indent=1) + "\n"
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Provenance":
@@ -96,8 +93,7 @@ class Provenance:
         return provenance
 
 
-@dataclass(frozen=True)
-class _Header:
+class _Header(Struct, frozen=True):
     format: Annotated[int, Meta(ge=1)]
 
 

@@ -1,11 +1,11 @@
 """Gives a wheel another local tag: file name, METADATA, .dist-info and RECORD together."""
 
 import hashlib
-from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 from zipfile import ZipInfo
 
+from msgspec import Struct
 from packaging.version import Version
 
 from jaxwright.catalog.accelerator import Accelerator, Cuda
@@ -25,8 +25,7 @@ from jaxwright.wheel.zipwriter import Writer
 DLL_FINDER = "_find_cuda.py"
 
 
-@dataclass(frozen=True)
-class Changes:
+class Changes(Struct, frozen=True):
     local: str
     # As exact as it is known.
     cuda: Version | None = None

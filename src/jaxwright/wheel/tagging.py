@@ -1,8 +1,9 @@
 """Chooses the local tag for a wheel that someone else built: what the user says, and what the wheel says."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 
+from msgspec import Struct
+from msgspec.structs import replace
 from packaging.version import InvalidVersion, Version
 
 from jaxwright.catalog.accelerator import CPU, Accelerator, Cuda, Rocm, of_project
@@ -21,8 +22,7 @@ from jaxwright.wheel.retag import Changes, new_name
 _UNCLEAR = InputError("The new tag is not clear.", "Give both --cuda and --cudnn, or --rocm, or --local.")
 
 
-@dataclass(frozen=True)
-class Wanted:
+class Wanted(Struct, frozen=True):
     """What was asked for. The rest of the tag comes from each wheel."""
 
     tag: LocalTag

@@ -4,8 +4,8 @@ The user's code and packages were written for the installed release, so that sta
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 
+from msgspec.structs import replace
 from packaging.version import Version
 
 from jaxwright.advice.answer import answer

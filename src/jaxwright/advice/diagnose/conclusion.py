@@ -1,8 +1,9 @@
 """Puts the findings beside what JAX itself did, and adds their remedies up to one command."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from jaxwright.advice.diagnose import packages, shadowing
 from jaxwright.advice.diagnose.choosing import Builds, choose_goal

@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from msgspec import Struct
+from msgspec.structs import replace
 from packaging.version import Version
 
 from jaxwright.advice.diagnose import driver, installed_wheel, libraries, loading, packages, shadowing
@@ -24,8 +25,7 @@ from jaxwright.toolchain import hardware
 from jaxwright.toolchain.probing import CHOOSING_A_BACKEND
 
 
-@dataclass
-class Examination:
+class Examination(Struct):
     installed: Installation
     listing: Listing
     machine: Machine
@@ -36,9 +36,9 @@ class Examination:
     # What the wheel needs, if it is for CUDA, with the gaps in its name filled in.
     cuda: Cuda | None = None
     loaded_cudnn: Version | None = None
-    found: dict[str, str] = field(default_factory=dict)
+    found: dict[str, str] = {}
     # The most specific first.
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Finding] = []
 
     @property
     def has_gpu(self) -> bool:

@@ -1,11 +1,12 @@
 """A fault that was found, and the changes that mend it. Changes add up, so that one command can make them all."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from enum import Flag, auto
 from functools import reduce
 from operator import or_
 from typing import TypeVar
+
+from msgspec import Struct, field
 
 from jaxwright.advice.diagnose.installation import Package
 
@@ -24,12 +25,11 @@ class Need(Flag):
     ANOTHER_WHEEL = auto()
 
 
-@dataclass(frozen=True)
-class Mend:
+class Mend(Struct, frozen=True):
     """Changes, in the order in which they are made."""
 
     # None unsets one.
-    variables: Mapping[str, str | None] = field(default_factory=dict)
+    variables: Mapping[str, str | None] = {}
     # The command that adopts or builds a wheel.
     first_steps: tuple[str, ...] = ()
     uninstall: tuple[str, ...] = ()
@@ -53,8 +53,7 @@ class Mend:
         )
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Struct, frozen=True):
     subject: str
     cause: str
     need: Need = Need.NOTHING

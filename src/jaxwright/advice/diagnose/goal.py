@@ -1,7 +1,7 @@
 """The changes that take an environment to a given wheel."""
 
-from dataclasses import dataclass, field, replace
-
+from msgspec import Struct, field
+from msgspec.structs import replace
 from packaging.version import Version
 
 from jaxwright.advice.diagnose import dependents
@@ -22,8 +22,7 @@ from jaxwright.settings import HOST_PLATFORM
 _SHARING_FILES = ("cudnn", "nccl", "nvshmem")
 
 
-@dataclass(frozen=True)
-class Goal:
+class Goal(Struct, frozen=True):
     mend: Mend = field(default_factory=Mend)
     # None if nothing fits.
     wheel: Candidate | None = None

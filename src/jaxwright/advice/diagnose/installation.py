@@ -3,12 +3,12 @@
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
 from urllib.parse import unquote
 
+from msgspec import Struct
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
@@ -25,8 +25,7 @@ COMPANIONS = ("numpy", "scipy", "ml-dtypes")
 _BINARY_SUFFIXES = (".pyd", ".so", ".dll")
 
 
-@dataclass(frozen=True)
-class Package:
+class Package(Struct, frozen=True, dict=True):
     name: str
     version: Version
     distribution: Distribution
@@ -91,8 +90,7 @@ class Package:
         return None
 
 
-@dataclass(frozen=True)
-class Installation:
+class Installation(Struct, frozen=True, dict=True):
     executable: Path
     python: Version
     # Where it imports from, and where pip installs.

@@ -1,8 +1,9 @@
 """The installed jaxlib and plugin as a candidate, so that compat's rules can judge them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from jaxwright.advice.diagnose import dependents
 from jaxwright.advice.diagnose.findings import Finding, Need

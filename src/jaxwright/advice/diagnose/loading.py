@@ -3,10 +3,10 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec import Struct
 from packaging.version import Version
 
 from jaxwright.advice.diagnose.installation import Installation
@@ -48,8 +48,7 @@ class Loaded(NamedTuple):
         return [name for name in names if not self.libraries[name].path]
 
 
-@dataclass(frozen=True)
-class Loader:
+class Loader(Struct, frozen=True):
     installed: Installation
     # The folders of LD_LIBRARY_PATH: the user's, or those that a remedy would leave.
     library_path: tuple[str, ...]

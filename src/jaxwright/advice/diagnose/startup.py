@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from jaxwright.advice.diagnose.command import python_command
 from jaxwright.advice.diagnose.examination import Examination

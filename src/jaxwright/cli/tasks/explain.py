@@ -14,7 +14,7 @@ def explain(
     json: Json = False,
 ) -> None:
     """Name the line of a log that decided a failure, with its cause and its remedy."""
-    from dataclasses import asdict
+    from msgspec import to_builtins
 
     from jaxwright.failures.explain import explain as find
 
@@ -22,7 +22,7 @@ def explain(
     if not log.stat().st_size:
         terminal.warn(f"{log} is empty. Bazel and JAX write to standard error, so save that too: > build.log 2>&1")
     if json:
-        terminal.json([asdict(finding) for finding in findings])
+        terminal.json(to_builtins(findings))
     elif findings:
         paragraphs = [
             f"line {finding.number}: {finding.line}\n  cause: {finding.cause}\n  remedy: {finding.remedy}"

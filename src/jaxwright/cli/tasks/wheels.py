@@ -94,14 +94,14 @@ def inspect(
     settings: Settings, terminal: Terminal, wheel: Annotated[Path, "The wheel's file."], json: Json = False
 ) -> None:
     """Check a wheel, and show what it was built for and what it needs."""
-    from dataclasses import asdict
+    from msgspec import to_builtins
 
     from jaxwright.toolchain.cuda import find_cuobjdump
     from jaxwright.wheel.inspection import inspect_wheel
 
     found, fault = inspect_wheel(wheel, find_cuobjdump(settings.search))
     if json:
-        terminal.json(asdict(found))
+        terminal.json(to_builtins(found))
     else:
         terminal.facts(found.in_words())
     if fault:

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
-from dataclasses import replace
 
 from msgspec import Struct
+from msgspec.structs import replace
 from packaging.version import Version
 
 from jaxwright.catalog import commands

@@ -4,8 +4,8 @@ import functools
 import itertools
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field
 
+from msgspec import Struct
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from jaxwright.catalog import commands
@@ -19,14 +19,13 @@ MAX_IN_FULL = 250
 UNKNOWN_ADDRESS = "INDEX_ADDRESS"
 
 
-@dataclass
-class File:
+class File(Struct):
     entry: Entry
     link: str
     # In a list in full.
-    facts: list[str] = field(default_factory=list)
-    commands: list[str] = field(default_factory=list)
-    caveats: list[str] = field(default_factory=list)
+    facts: list[str] = []
+    commands: list[str] = []
+    caveats: list[str] = []
 
     @property
     def short_name(self) -> str:
@@ -44,8 +43,7 @@ class File:
         return requires
 
 
-@dataclass
-class Listing:
+class Listing(Struct):
     is_in_full: bool
     # By heading and then by project and version, newest first.
     sections: dict[str, dict[str, list[File]]]

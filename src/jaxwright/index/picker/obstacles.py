@@ -1,10 +1,10 @@
 """What each rule of catalog.fit says of each wheel, for every choice that the page offers."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import replace
 from operator import attrgetter
 
 from msgspec import Struct
+from msgspec.structs import replace
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
