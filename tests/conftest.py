@@ -7,6 +7,9 @@ from tests.support import downloads
 from tests.support.commands import Jaxwright
 from tests.support.upstream import Upstream
 
+# Or each of the suite's processes would compile every module that it imports.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():

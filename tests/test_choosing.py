@@ -90,10 +90,12 @@ def test_a_build_goes_into_the_index_that_was_asked_about(compat, tmp_path):
     assert str(tmp_path / "lab") in first_line(compat(f"{question} --wheels lab"))
 
 
-def test_settings_that_would_change_the_printed_build_are_named(compat, tmp_path):
-    (tmp_path / "jaxwright.toml").write_text('cudnn = "8.8"\ncpu-features = "avx2"\n', encoding="utf-8")
-    assert "Your settings have cudnn, so" in compat("--gpu none --cpu-features baseline").err
-    assert not compat("--gpu none").err
+@pytest.mark.parametrize("saved", ['cudnn = "8.8"\ngpus = "8.6"\nlocal = "lab"', '[[matrix]]\ncudnn = "8.8"'])
+def test_the_printed_build_is_the_same_whatever_the_settings_have(compat, jaxwright, tmp_path, saved):
+    (tmp_path / "jaxwright.toml").write_text(f'jaxlib = "0.4.11"\n{saved}', encoding="utf-8")
+    printed = compat("--jaxlib 0.7.1 --gpu none --cpu-features baseline --platform linux").out.splitlines()[0]
+    (plan,) = jaxwright(*printed.split()[1:], "--dry", "--json").json
+    assert plan["wheel"].startswith("jaxlib-0.7.1+cpu.noavx-")
 
 
 def test_the_two_titan_x_cards_are_told_apart():

@@ -121,6 +121,6 @@ def _evidence(recipe: Recipe, platform: str, accelerator: Accelerator, found: Se
 def _warnings(found: Series) -> tuple[str, ...]:
     if not found.dropped:
         return ()
-    lines = [f"This build goes without {len(found.dropped)} shipped fixes. Check that your sources hold them:"]
+    lines = ["This build goes without the shipped fixes below. Check that your sources hold them:"]
     lines += [f"  {fix.name}: {fix.why}" for fix in found.dropped]
     return ("\n".join(lines),)

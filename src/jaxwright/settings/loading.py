@@ -15,6 +15,9 @@ from jaxwright.settings.values import convert, dashed, refuse_address, to_path
 from jaxwright.system.address import Address, public_address
 
 MAX_FILE_BYTES = 1 << 20
+# With this value, a flag takes back what a variable or the file has set.
+UNSET = "none"
+_MAY_BE_UNSET = {*Row.__struct_fields__, "source", "xla_source", "bazel_option", "platform"}
 _ACCELERATOR_KEYS = {"cuda", "cudnn", "rocm"}
 
 
@@ -69,6 +72,8 @@ def _from_environment(skip: Mapping[str, Any]) -> dict[str, Any]:
 
 def _value(name: str, typed: Any, source: str, base: Path) -> Any:
     kind = OPTIONS[name].kind
+    if name in _MAY_BE_UNSET and typed in (UNSET, [UNSET]):
+        return getattr(Settings(), name)
     value = convert(typed, kind, source, base)
     if name == "index_url":
         # pip's flag of this name takes the address of simple/.

@@ -1,20 +1,12 @@
 """compat."""
 
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from jaxwright.cli.command import Json, command
 from jaxwright.cli.terminal import Terminal
 from jaxwright.errors import InputError
 from jaxwright.settings import Settings
-from jaxwright.settings.values import dashed
-
-if TYPE_CHECKING:
-    from jaxwright.catalog.candidate import Candidate
-    from jaxwright.catalog.machine import Machine
-
-_CHANGE_A_BUILD = ("cuda", "cudnn", "rocm", "gpus", "cpu_features", "local", "source", "xla_source", "matrix")
 
 
 @command("wheels", "platform", "index_url", read_only=True, bare="requirements")
@@ -39,6 +31,7 @@ def compat(
     from jaxwright.catalog.commands import INSTALLERS
     from jaxwright.catalog.versions import parse_choice
     from jaxwright.cli import answers
+    from jaxwright.cli.possible import builds_for
     from jaxwright.index import listing
 
     if json and csv:
@@ -51,36 +44,12 @@ def compat(
     index = listing.read(settings.wheels, settings.index_url)
     if index.trouble:
         terminal.warn(f"The index at {index.address} was not read, so its wheels are left out: {index.trouble}")
-    builds = _builds(machine, settings)
+    builds = builds_for(machine, settings)
     if json or csv:
         show = answers.show_json if json else answers.show_csv
         show(with_every_build(machine, index.available, builds, index.unusual_folder), index.address, terminal)
         return
     choice = answer(machine, index.available, builds, index.unusual_folder)
     answers.show_answer(choice, index.address, installer, terminal)
-    if choice.best and choice.best.candidate.first_step:
-        if index.is_remote:
-            terminal.note(f"That wheel is not at {index.address} until whoever keeps that index has added it.")
-        _warn_of_settings(choice.best.candidate, settings, terminal)
-
-
-def _warn_of_settings(candidate: "Candidate", settings: Settings, terminal: Terminal) -> None:
-    """No flag unsets a key, so a CPU build that is typed beside a file's cudnn becomes a CUDA build."""
-    from jaxwright.catalog.candidate import Source
-
-    in_force = [dashed(name) for name in _CHANGE_A_BUILD if getattr(settings, name)]
-    keys = [key for key in in_force if f"--{key}" not in candidate.first_step]
-    if candidate.source is Source.BUILD and keys:
-        terminal.warn(
-            f"Your settings have {', '.join(keys)}, so here that command may build another wheel."
-            " Add --dry to see which. To get this one, run it without those settings."
-        )
-
-
-def _builds(machine: "Machine", settings: Settings) -> Iterator["Candidate"]:
-    """Most answers are a wheel, and then the builders are never imported."""
-    from jaxwright.advice.builds import possible_builds
-    from jaxwright.builders import shipped_recipes
-    from jaxwright.catalog.recipes import with_user_recipes
-
-    yield from possible_builds(machine, with_user_recipes(shipped_recipes(), settings.recipes))
+    if choice.best and choice.best.candidate.first_step and index.is_remote:
+        terminal.note(f"That wheel is not at {index.address} until whoever keeps that index has added it.")

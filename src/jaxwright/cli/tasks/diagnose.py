@@ -31,11 +31,9 @@ def diagnose(
         return cuda.find_cuobjdump(settings.search)
 
     def builds(machine: "Machine") -> "Iterator[Candidate]":
-        from jaxwright.advice.builds import possible_builds
-        from jaxwright.builders import shipped_recipes
-        from jaxwright.catalog.recipes import with_user_recipes
+        from jaxwright.cli.possible import builds_for
 
-        return possible_builds(machine, with_user_recipes(shipped_recipes(), settings.recipes))
+        return builds_for(machine, settings)
 
     diagnosis = advice.diagnose(executable_at(python), settings.wheels, settings.index_url, find_cuobjdump, builds)
     if json:
