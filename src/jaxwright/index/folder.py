@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -334,11 +334,12 @@ def editing(
         moving.settle(folder, index.ledger)
         found = scanning.scan(folder)
         found.sweep()
-        with ExitStack() as at_the_end, pages.getting_ready():
-            index.refresh(found.wheels, recheck)
-            # What the block has changed is saved even if it then fails.
-            at_the_end.callback(index.save)
+        index.refresh(found.wheels, recheck)
+        try:
             yield index
+        finally:
+            # What the block has changed is saved even if it then fails.
+            index.save()
 
 
 def previewing(folder: Path, reporter: Reporter) -> Index:

@@ -3,9 +3,7 @@
 import html
 import os
 import re
-import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -13,7 +11,6 @@ from jaxwright.errors import ListingError
 from jaxwright.index import storage
 from jaxwright.index.ledger import Addresses, Entry
 from jaxwright.system import files, schema
-from jaxwright.system.background import Ahead
 from jaxwright.system.templates import render
 
 HOME = "index.html"
@@ -26,7 +23,6 @@ _UNMARKED_PAGE = re.compile(
     r'<meta name="pypi:repository-version" content="1.0">\n<title>Links for [\w-]+</title>\n</head>\n<body>\n'
     r"(<a href=[^>]* data-dist-info-metadata=[^>]*>[^<]*</a><br>\n)*+</body>\n</html>"
 )
-_SWITCH_SECONDS = 0.0002
 _WHEEL_LINK = re.compile(r'<a (href="[^"]*#sha256=[^>]*)>')
 
 
@@ -65,19 +61,6 @@ def rendered(entries: Iterable[Entry], projects: Iterable[str], addresses: Addre
         yield project_page(project), render("index/project.html.j2", project=_dashed(project), wheels=wheels)
     yield PROJECTS, render("index/projects.html.j2", projects=map(_dashed, by_project))
     yield HOME, picker.page([(entry, link(entry, addresses)) for entry in entries], addresses.index_url)
-
-
-@contextmanager
-def getting_ready() -> Iterator[None]:
-    """Renders an empty index on another thread, which loads the templates and the catalog."""
-    usual_interval = sys.getswitchinterval()
-    # Or the threads that inflate and hash would wait 5 ms for Python's lock after every piece.
-    sys.setswitchinterval(_SWITCH_SECONDS)
-    try:
-        with Ahead(rendered([], ["jaxlib"], Addresses())):
-            yield
-    finally:
-        sys.setswitchinterval(usual_interval)
 
 
 def link(entry: Entry, addresses: Addresses, up: str = "") -> str:
