@@ -1,5 +1,5 @@
-"""Builds jaxlib wheels for a chosen CUDA and cuDNN pair, and publishes them as a pip index."""
+"""Gets, builds and indexes JAX wheels for Windows, Linux and WSL2."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 # The exit code after Ctrl-C.
 INTERRUPTED = 130
