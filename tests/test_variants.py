@@ -120,8 +120,8 @@ def entry(inputs=FIRST_FLAGSHIP, name=NAME, sha256="0" * 64, **more):
     return Entry(str(name), 1, sha256, "0" * 64, inputs=inputs, **more)
 
 
-def decided(entries, inputs=FIRST_FLAGSHIP, name=NAME, rebuild=False, **more):
-    return decide(Wanted(name, inputs, **more), entries, {e.file_name for e in entries}, rebuild)
+def decided(entries, inputs=FIRST_FLAGSHIP, name=NAME, rebuild=False):
+    return decide(Wanted(name, inputs), entries, {e.file_name for e in entries}, rebuild)
 
 
 @pytest.mark.parametrize(
@@ -153,7 +153,17 @@ def test_one_that_would_takes_the_next_build_tag_but_only_when_asked(old):
         decided(listed)
     decision = decided(listed, rebuild=True)
     assert (decision.name.build, decision.listed, decision.replaces) == ("3", None, listed[1])
-    assert decided(listed, follows_edits=True).name.build == "3"
+
+
+def test_a_working_tree_replaces_its_own_last_build_unasked_but_no_other_wheel():
+    patched = NAME._replace(version=Version("0.4.11+cuda11.cudnn88.patched"))
+    before = replace(FIRST_FLAGSHIP, fixes=("jax patch 0000000000",))
+    edited = replace(FIRST_FLAGSHIP, fixes=("jax patch 1111111111",), follows_edits=True)
+    assert decided([entry(replace(before, follows_edits=True), patched)], edited, patched).name.build == "1"
+    with pytest.raises(ListingError) as refusal:
+        decided([entry(before, patched)], edited, patched)
+    assert "--local" in refusal.value.remedy
+    assert decided([entry(before, patched)], replace(before, follows_edits=True), patched).listed
 
 
 @pytest.mark.parametrize(

@@ -22,8 +22,6 @@ class Wanted(Struct, frozen=True):
     inputs: Inputs
     # Fixes that only let the compile succeed. A wheel with or without them is as good.
     compile_only: frozenset[str] = frozenset()
-    # Its sources are expected to change, so each new state of them takes the next build tag unasked.
-    follows_edits: bool = False
 
 
 class Decision(Struct, frozen=True):
@@ -52,7 +50,9 @@ def decide(wanted: Wanted, entries: Collection[Entry], available: Container[str]
     if narrower := shortfalls(Reach.of_inputs(wanted.inputs), Reach.of_entry(latest)):
         why = f"This build cannot replace it, since it would not run wherever that one runs: {'; '.join(narrower)}."
         raise ListingError("\n".join([heading, *reasons, why]), _SIDE_BY_SIDE)
-    if rebuild or wanted.follows_edits:
+    # Each new state of changing sources replaces the last unasked, but never a wheel from settled ones.
+    is_next_state = wanted.inputs.follows_edits and latest.inputs and latest.inputs.follows_edits
+    if rebuild or is_next_state:
         return Decision(wanted.name.with_build(latest.name.build_number + 1), replaces=latest)
     if _is_another_variant(latest, wanted):
         raise ListingError("\n".join([heading, *reasons]), _SIDE_BY_SIDE)
@@ -113,7 +113,7 @@ def _comparable(inputs: Inputs, wanted: Wanted) -> Inputs:
     # With no cuDNN on this machine, only 8.8 is asked for, and 8.8.1 will do.
     if cudnn and wanted.inputs.cudnn and satisfies(Version(cudnn), Version(wanted.inputs.cudnn)):
         cudnn = wanted.inputs.cudnn
-    return replace(inputs, fixes=tuple(fixes), cudnn=cudnn, gpus=tuple(sorted(inputs.gpus)))
+    return replace(inputs, fixes=tuple(fixes), cudnn=cudnn, gpus=tuple(sorted(inputs.gpus)), follows_edits=False)
 
 
 def _differing(first: Inputs, second: Inputs) -> list[str]:

@@ -42,8 +42,7 @@ class Plan(Struct, frozen=True):
     def wanted(self) -> list[Wanted]:
         """Its wheels, as the index is asked about them."""
         compile_only = frozenset(fix.name for fix in self.target.fixes if fix.compile_only)
-        follows_edits = self.target.follows_edits
-        return [Wanted(name, self.inputs_of(name), compile_only, follows_edits) for name in self.job.wheels]
+        return [Wanted(name, self.inputs_of(name), compile_only) for name in self.job.wheels]
 
     def inputs_of(self, wheel: WheelName) -> Inputs:
         """The jaxlib beside a plugin is the same whatever the plugin is for."""
@@ -108,6 +107,7 @@ def _inputs(target: Target, toolchain: Toolchain, job: Job, options: tuple[UserO
         cpu_features=target.tag.cpu_features,
         bazel_options=tuple(option.digest for option in options if option.is_input),
         rocm=rocm,
+        follows_edits=target.follows_edits,
     )
 
 

@@ -35,6 +35,8 @@ class Inputs(Struct, frozen=True):
     cpu_features: Literal["baseline", "avx", "avx2"]
     bazel_options: tuple[str, ...]
     rocm: VersionText | None = None
+    # Whether a source was expected to change: a working tree, or a branch of the user's.
+    follows_edits: bool = False
 
     def __post_init__(self) -> None:
         force_setattr(self, "fixes", tuple(map(stored_fix_name, self.fixes)))
