@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 
 import pytest
 
@@ -9,6 +10,8 @@ from tests.support.upstream import Upstream
 
 # Or each of the suite's processes would compile every module that it imports.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# A run that was started in the background would hand down an ignored SIGINT, and no Ctrl-C could be tested.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -209,8 +209,7 @@ def test_an_interrupt_leaves_no_process_and_the_build_goes_on(builder, shared_ro
             if p.info["name"] == "cc1" and str(header) in str(p.info)
         ]
 
-    # A test run that was started in the background hands down an ignored SIGINT.
-    running = builder.patched("import signal; signal.signal(2, signal.default_int_handler)").start(*CANARY, *flags)
+    running = builder.start(*CANARY, *flags)
     wait_until(compilers)
     running.send_signal(stop)
     assert "Stopped" in running.communicate()[1]

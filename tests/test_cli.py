@@ -33,8 +33,7 @@ def test_a_file_is_taken_where_people_type_one(jaxwright, tmp_path, program):
 @pytest.mark.needs("linux")
 def test_ctrl_c_during_the_imports_prints_no_traceback():
     interrupt_at_invoke = (
-        "import os, runpy, signal, sys\n"
-        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "import os, runpy, sys\n"
         "def hook(event, arguments):\n"
         f"    if event == 'import' and arguments[0] == 'invoke.parser': os.kill(os.getpid(), {signal.SIGINT:d})\n"
         "sys.addaudithook(hook)\n"
