@@ -44,10 +44,8 @@ def show(index: Index, terminal: Terminal) -> None:
 def _states(index: Index) -> Iterator[tuple[Entry, str]]:
     rebuilds = [entry for entry in index.listed.values() if entry.name.build]
     for name, entry in sorted(index.ledger.items()):
-        if entry.removed:
-            yield entry, "removed"
-        elif entry.yanked is not None:
-            yield entry, "yanked"
+        if entry.is_withdrawn:
+            yield entry, entry.state
         elif name not in index.listed:
             yield entry, "missing"
         elif ledger.successor(entry, rebuilds):

@@ -48,8 +48,8 @@ def show_planned(changes: Changes, before: Ledger, terminal: Terminal) -> None:
     for fault in changes.mended:
         terminal.out(f"Would mend {fault.file.path}, which {fault.finding}")
     for name, entry in changes.known.items():
-        if _state(entry) != _state(before.entries[name]):
-            terminal.out(f"Would mark {name} as {_state(entry)}")
+        if entry.state != before.entries[name].state:
+            terminal.out(f"Would mark {name} as {entry.state}")
     for path in changes.to_delete:
         terminal.out(f"Would delete {path}")
     terminal.out(f"Wheels to publish: {len(changes.new)} new, {len(changes.on_pages)} in all. Nothing was changed.")
@@ -91,8 +91,8 @@ def judge(index: Index, changes: Changes, address: Address, terminal: Terminal) 
 def _warn_of_overruled(index: Index, changes: Changes, terminal: Terminal) -> None:
     for name, ours in index.ledger.items():
         theirs = changes.known.get(name)
-        if theirs and theirs.sha256 == ours.sha256 and _state(theirs) != _state(ours):
-            terminal.warn(f"{name} is {_state(ours)} here, but {_state(theirs)} on the host by a later decision.")
+        if theirs and theirs.sha256 == ours.sha256 and theirs.state != ours.state:
+            terminal.warn(f"{name} is {ours.state} here, but {theirs.state} on the host by a later decision.")
 
 
 def _for_faults(faults: list[Fault], index: Index, address: Address) -> list[str]:
@@ -129,11 +129,3 @@ def _for_clashes(entries: list[Entry], hosted: dict[str, Entry], index: Index) -
     for local, files in by_tag.items():
         lines.append(task_line(index.folder, "retag", *files, "--local", local, "--rebuild"))
     return [*lines, "To have both, first give ours a name of its own with retag --local LABEL."]
-
-
-def _state(entry: Entry) -> str:
-    if entry.removed:
-        return "removed"
-    if entry.yanked is not None:
-        return "yanked"
-    return "offered"

@@ -136,11 +136,9 @@ def _same_wheel(wheel: FoundWheel, namesakes: list[Entry]) -> Entry | None:
 
 
 def _state_of(entry: Entry) -> State:
-    if entry.removed:
-        return "removed"
-    if entry.yanked is not None:
-        return "yanked"
-    return "already listed"
+    if entry.state == "offered":
+        return "already listed"
+    return entry.state
 
 
 def _job(wheel: FoundWheel, remote_files: Mapping[Address, RemoteFile], folder: Path) -> Job:

@@ -138,6 +138,14 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True):
         return "by hand"
 
     @property
+    def state(self) -> Literal["offered", "yanked", "removed"]:
+        if self.removed:
+            return "removed"
+        if self.yanked is not None:
+            return "yanked"
+        return "offered"
+
+    @property
     def is_withdrawn(self) -> bool:
         return self.removed or self.yanked is not None
 
