@@ -11,6 +11,7 @@ from jaxwright.catalog.localtag import DEFAULT_LABEL, LocalTag, gpu_parts
 from jaxwright.catalog.recipes import Recipe
 from jaxwright.catalog.series import Series, series
 from jaxwright.catalog.target import Request, Target
+from jaxwright.catalog.versions import cpython_tag
 from jaxwright.errors import UnsupportedError
 from jaxwright.toolchain import host
 from jaxwright.wheel.names import WheelName
@@ -97,7 +98,7 @@ def _build_id(release: Version, tag: LocalTag, python: Version, platform: str, k
     elif isinstance(tag.accelerator, Rocm):
         accelerator = f"rocm{tag.accelerator.version}"
     variant = str(replace(tag, accelerator=None))
-    words = [kind, str(release), accelerator, f"cp{python.major}{python.minor}", platform, variant]
+    words = [kind, str(release), accelerator, cpython_tag(python), platform, variant]
     return "-".join(filter(None, words))
 
 

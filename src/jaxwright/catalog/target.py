@@ -10,6 +10,7 @@ from jaxwright.catalog.accelerator import CPU, Accelerator
 from jaxwright.catalog.evidence import Evidence
 from jaxwright.catalog.localtag import USUAL_CPU_FEATURES, CpuFeatures, LocalTag
 from jaxwright.catalog.recipes import Fix, Pin, Recipe, Tree
+from jaxwright.catalog.versions import cpython_tag
 
 
 class WorkingTree(Struct, frozen=True):
@@ -77,7 +78,7 @@ class Target(Struct, frozen=True):
 
     @property
     def python_tag(self) -> str:
-        return f"cp{self.python.major}{self.python.minor}"
+        return cpython_tag(self.python)
 
     @property
     def fixes(self) -> list[Fix]:

@@ -56,6 +56,11 @@ def parse_python(text: str) -> Version:
     return shorten(_parse(dotted, "Python", r"(?:cp|py|c?python)?", "{1,2}", "3.10"), 2)
 
 
+def cpython_tag(python: Version) -> str:
+    """As a wheel's name has it: cp311."""
+    return f"cp{python.major}{python.minor}"
+
+
 def parse_driver(text: str) -> Version:
     """Many languages write 472,12."""
     version = _parse(text.replace(",", "."), "driver", r"r?", "{0,3}", "531.14")

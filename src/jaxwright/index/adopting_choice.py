@@ -6,7 +6,7 @@ from msgspec import Struct
 from packaging.tags import cpython_tags
 from packaging.version import Version
 
-from jaxwright.catalog.versions import parse_jaxlib, parse_platform, parse_python, values
+from jaxwright.catalog.versions import cpython_tag, parse_jaxlib, parse_platform, parse_python, values
 from jaxwright.errors import UnsupportedError
 from jaxwright.index.adopting_places import FoundWheel
 from jaxwright.wheel.names import WheelName
@@ -80,7 +80,7 @@ def _pjrts_of(wheels: list[FoundWheel], among: list[FoundWheel]) -> list[FoundWh
 
 
 def _runs_in(name: WheelName, python: Version) -> bool:
-    accepted = cpython_tags(python.release, [f"cp{python.major}{python.minor}"], platforms=["any"])
+    accepted = cpython_tags(python.release, [cpython_tag(python)], platforms=["any"])
     kinds = {f"{tag.interpreter}-{tag.abi}" for tag in accepted} | {"py3-none"}
     return any(tag.rpartition("-")[0] in kinds for tag in name.tags)
 
