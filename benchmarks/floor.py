@@ -43,17 +43,17 @@ def check(path: str) -> None:
 
 
 def check_one(path: str, copy: str | None = None) -> None:
-    """One thread inflates, the largest member first. The other hashes and copies, and then takes the smallest."""
+    """One thread inflates, the largest member first. The other hashes and copies, and then helps."""
     members = sorted(zipfile.ZipFile(path).infolist(), key=lambda member: member.compress_size)
     inflated, of_members, of_file = queue.Queue(16), hashlib.sha256(), hashlib.sha256()
 
-    def unpack(end: int):
+    def unpack():
         with open(path, "rb") as file, suppress(IndexError):  # noqa: PTH123
             while True:
-                yield from contents(file, members.pop(end))
+                yield from contents(file, members.pop())
 
     def inflate() -> None:
-        for piece in unpack(-1):
+        for piece in unpack():
             inflated.put(piece)
 
     def catch_up() -> None:
@@ -69,7 +69,7 @@ def check_one(path: str, copy: str | None = None) -> None:
             if copy and output.tell() % WRITE_BACK == 0:
                 os.posix_fadvise(output.fileno(), output.tell() - WRITE_BACK, WRITE_BACK, os.POSIX_FADV_DONTNEED)
             catch_up()
-        for piece in unpack(0):
+        for piece in unpack():
             of_members.update(piece)
             catch_up()
         while inflating.is_alive():
@@ -82,6 +82,8 @@ def check_one(path: str, copy: str | None = None) -> None:
 
 
 if __name__ == "__main__":
+    # Has glibc keep freed memory, as in jaxwright.cli.command.
+    bytes(16 << 20)
     if sys.argv[1] == "--one":
         check_one(*sys.argv[2:])
     else:

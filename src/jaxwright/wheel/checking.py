@@ -1,7 +1,8 @@
 """Checks every member against RECORD, on two cores, while the stored bytes go to whoever wants them.
 
 Inflating is the slowest step, and one member cannot be split. So a second thread does nothing but
-inflate, the largest member first. The first hashes, feeds the sink, and then takes the smallest.
+inflate. The first hashes, feeds the sink, and then helps. Both take the largest member that is left,
+so that small ones fill the end.
 """
 
 import hashlib
@@ -107,7 +108,7 @@ def check_members(archive: Archive, hashes: Mapping[str, Hash], sink: Sink, unpa
         for member, stored in archive.walk():
             sink(member, stored)
             yield
-        for piece in _unpack(archive, waiting.popleft):
+        for piece in _unpack(archive, waiting):
             piece.hand_in()
             yield
 
@@ -116,7 +117,7 @@ def check_members(archive: Archive, hashes: Mapping[str, Hash], sink: Sink, unpa
         for _ in own_steps():
             pass
     else:
-        with Ahead(_unpack(archive, waiting.pop)) as inflated:
+        with Ahead(_unpack(archive, waiting)) as inflated:
             for _ in own_steps():
                 for piece in inflated.ready():
                     piece.hand_in()
@@ -143,10 +144,11 @@ def _check_for(member: ZipInfo, recorded: Hash | None, unpack_to: Path | None) -
     return _MemberCheck(member, recorded)
 
 
-def _unpack(archive: Archive, take_next: Callable[[], _MemberCheck]) -> Iterator[_Piece]:
+def _unpack(archive: Archive, waiting: deque[_MemberCheck]) -> Iterator[_Piece]:
+    """Another thread may take from `waiting` too."""
     while True:
         try:
-            check = take_next()
+            check = waiting.pop()
         except IndexError:
             return
         for contents in archive.contents(check.member):
