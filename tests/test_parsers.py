@@ -3,9 +3,10 @@
 import email
 import random
 import string
+from collections import Counter
 
 import pytest
-from packaging.utils import parse_wheel_filename
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 
 from jaxwright.catalog import cuda, gpus, versions
@@ -95,6 +96,26 @@ def test_wheel_names_agree_with_packaging(rng):
         text += f"{rng.choice(['cp311-cp311', 'py2.py3-none'])}-{rng.choice(['win_amd64', 'a_x86_64.b_x86_64'])}.whl"
         name, (_, expected_version, _, tags) = parse_name(text), parse_wheel_filename(text)
         assert (str(name), name.version, set(name.tags)) == (text, expected_version, set(map(str, tags)))
+
+
+def test_a_mistyped_project_version_or_build_is_read_as_packaging_reads_it(rng):
+    outcomes = Counter()
+    for _ in range(3000):
+        letters = list(rng.choice(["jaxlib-0.4.11+cuda11.cudnn88", "Jax_cuda12.plugin-1!0.5.0rc1-2b"]))
+        for _ in range(rng.randint(1, 2)):
+            place = rng.randrange(1, len(letters))
+            letters[place : place + rng.randint(0, 1)] = rng.choice(["", *"aZ1_.+!-"])
+        text = f"{''.join(letters)}-cp311-cp311-win_amd64.whl"
+        name = parse_name(text)
+        outcomes[bool(name)] += 1
+        try:
+            project, version, build, _ = parse_wheel_filename(text)
+        except InvalidWheelFilename:
+            assert not name, text
+        else:
+            assert (name.project, name.version) == (project.replace("-", "_"), version), text
+            assert name.build_number == next(iter(build), 0), text
+    assert min(outcomes[True], outcomes[False]) > 500
 
 
 def test_setting_a_header_changes_nothing_else(rng):

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec import Struct, field
 from msgspec.structs import replace
 from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from jaxwright.catalog.gpus import AmdGpu, GpuModel
 from jaxwright.catalog.install import installable_jax
+from jaxwright.catalog.projects import normalized
 
 if TYPE_CHECKING:
     from packaging.requirements import Requirement
@@ -43,18 +43,18 @@ class Project(Struct, frozen=True, dict=True):
     installer: str = "pip"
 
     def pins_of(self, project: str) -> "list[Requirement]":
-        return self._pins_by_project.get(canonicalize_name(project), [])
+        return self._pins_by_project.get(normalized(project), [])
 
     @functools.cached_property
     def _pins_by_project(self) -> "dict[str, list[Requirement]]":
         found = defaultdict(list)
         for pin in self.pins:
-            found[str(canonicalize_name(pin.name))].append(pin)
+            found[normalized(pin.name)].append(pin)
         return found
 
     def without(self, pins: "Iterable[Requirement]") -> "Project":
         """Drops the words that install those projects."""
-        names = {canonicalize_name(pin.name) for pin in pins}
+        names = {normalized(pin.name) for pin in pins}
 
         def kept(words: tuple[str, ...]) -> tuple[str, ...]:
             return tuple(word for word in words if _project_in(word) not in names)
@@ -73,7 +73,7 @@ NO_PROJECT = Project()
 def _project_in(word: str) -> str:
     """numpy, for numpy==1.26 and for conda-forge::numpy=1.26."""
     name, *_ = re.split(r"[^\w.-]", word.rpartition("::")[2])
-    return canonicalize_name(name)
+    return normalized(name)
 
 
 class Machine(Struct, frozen=True):

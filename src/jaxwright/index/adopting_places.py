@@ -12,12 +12,13 @@ from msgspec import Struct
 from packaging.version import Version
 
 from jaxwright.catalog.accelerator import Cuda
+from jaxwright.catalog.projects import normalized
 from jaxwright.catalog.versions import parse_cuda
 from jaxwright.errors import InputError, WheelError
 from jaxwright.system import files
 from jaxwright.system.address import Address, local_path
 from jaxwright.system.download import Page, read_page
-from jaxwright.wheel.names import WheelName, name_meant, normalized, role_of
+from jaxwright.wheel.names import WheelName, name_meant, role_of
 from jaxwright.wheel.reader import open_wheel
 
 if TYPE_CHECKING:

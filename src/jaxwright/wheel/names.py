@@ -7,16 +7,22 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
-from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
 from jaxwright.catalog.accelerator import Accelerator, of_project
 from jaxwright.catalog.localtag import LocalTag
+from jaxwright.catalog.projects import normalized
 
 # File systems stop at 255, and the index and rclone add suffixes of their own.
 MAX_NAME_LENGTH = 200
-# packaging also takes spaces, brackets and empty parts, as in a browser's "... (1).whl".
-_PLAIN_NAME = re.compile(r"\w[\w.+!]*(-\w[\w.+!]*)+", re.ASCII)
+# packaging's reader also takes spaces and brackets, as in a browser's "... (1).whl". And it grows stricter with its
+# releases, while a name in a ledger must always open.
+_PART = r"\w[\w.+!]*"
+_NAME = re.compile(
+    rf"""(?P<project> \w[\w.]* ) - (?P<version> {_PART} ) (?: - (?P<build> [0-9][\w.+!]* ) )?
+         - (?P<python> {_PART} ) - (?P<abi> {_PART} ) - (?P<platform> {_PART} ) \.whl""",
+    re.ASCII | re.VERBOSE,
+)
 _OLD_MANYLINUX = {
     "manylinux1_": "manylinux_2_5_",
     "manylinux2010_": "manylinux_2_12_",
@@ -108,11 +114,6 @@ class WheelName(NamedTuple):
         return other.version == self.version and other.project == self.partner and other.system == self.system
 
 
-def normalized(project: str) -> str:
-    """As a file name spells it."""
-    return canonicalize_name(project).replace("-", "_")
-
-
 @functools.cache
 def role_of(project: str) -> Role:
     if project == "jaxlib":
@@ -132,14 +133,15 @@ def single_tags(compressed: str) -> list[str]:
 
 @functools.cache
 def parse_name(text: str) -> WheelName | None:
-    if not _PLAIN_NAME.fullmatch(text):
+    found = _NAME.fullmatch(text)
+    if not found or "__" in found["project"]:
         return None
     try:
-        project, version, _, _ = parse_wheel_filename(text)
+        version = Version(found["version"])
     except ValueError:
         return None
-    _, _, *build, python, abi, platform = text.removesuffix(".whl").split("-")
-    return WheelName(normalized(project), version, "".join(build), python, abi, platform)
+    project, build = normalized(found["project"]), found["build"] or ""
+    return WheelName(project, version, build, found["python"], found["abi"], found["platform"])
 
 
 def name_meant(file_name: str) -> WheelName | None:

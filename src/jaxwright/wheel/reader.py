@@ -9,13 +9,14 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
+from jaxwright.catalog.projects import normalized
 from jaxwright.catalog.shell import command_line
 from jaxwright.errors import WheelError
 from jaxwright.settings import HOST_PLATFORM
 from jaxwright.wheel import record
 from jaxwright.wheel.archive import Archive, DamageError, LimitError
 from jaxwright.wheel.checking import Binary, Sink, check_members, glance_at_binaries
-from jaxwright.wheel.names import MAX_NAME_LENGTH, WheelName, normalized, parse_name, single_tags
+from jaxwright.wheel.names import MAX_NAME_LENGTH, WheelName, parse_name, single_tags
 from jaxwright.wheel.provenance import FILE_NAME as PROVENANCE_FILE
 from jaxwright.wheel.provenance import Inputs, Provenance
 

@@ -8,8 +8,9 @@ from packaging.version import Version
 
 from jaxwright.catalog import install
 from jaxwright.catalog.accelerator import Accelerator, Cuda
+from jaxwright.catalog.projects import normalized
 from jaxwright.catalog.versions import is_bare
-from jaxwright.wheel.names import WheelName, normalized
+from jaxwright.wheel.names import WheelName
 
 if TYPE_CHECKING:
     from packaging.requirements import Requirement
