@@ -175,6 +175,14 @@ subprocess.run(printed, shell=True)
     assert said == str(expected)
 
 
+def test_a_likely_cause_comes_with_what_the_tool_printed(log):
+    failed = windows_log("C:/jw/o", "clang", "clang -c kernel.cu.cc").replace("kernel.cu f", "kernel.cu.cc f")
+    log.write_text(failed.replace("Target //", "last words\nTarget //"))
+    quoted, cause = build_error(log, 1).cause.splitlines()[2:]
+    assert quoted == "last words"
+    assert cause.startswith("A GPU kernel did not compile")
+
+
 def test_half_a_command_is_not_offered(log):
     log.write_text(windows_log("C:/jw/o", "rm.exe", "rm.exe -r C:/").partition("# Conf")[0])
     assert "Run that" not in build_error(log, 1).remedy

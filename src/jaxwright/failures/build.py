@@ -31,10 +31,10 @@ def build_error(log: Path, exit_code: int) -> BuildError:
     quoted = [finding.line]
     cause = finding.cause
     remedies = [finding.remedy]
-    if action and is_actions_line and not finding.known:
+    if action and is_actions_line:
         quoted += _shortened(list(action.output))
-        cause = _tool_failure(action)
-        remedies = []
+        if not finding.known:
+            cause, remedies = _tool_failure(action), []
     elif not finding.known:
         quoted = _in_context(finding, log)
     if action and (is_actions_line or not finding.known):
