@@ -15,6 +15,7 @@ from jaxwright.catalog.gpus import NvidiaGpu
 from jaxwright.catalog.machine import Machine
 from jaxwright.toolchain import hardware
 from tests.support.commands import run, write_files
+from tests.support.entries import LINUX, entry, write_index
 from tests.support.environments import Environment, stand_in_driver
 
 pytestmark = pytest.mark.needs("linux", "gcc")
@@ -141,6 +142,18 @@ def test_a_cuda_of_ones_own_is_kept_when_only_the_plugin_is_stale(environment, d
     found = diagnose()
     assert subjects(found) == ["Plugin"]
     assert installs(found) == ["jax==0.4.38", "jaxlib==0.4.38", "jax-cuda12-plugin==0.4.38", "jax-cuda12-pjrt==0.4.38"]
+
+
+def test_a_cudnn_of_ones_own_may_be_an_earlier_patch_than_the_wheels(environment, diagnose, library, tmp_path):
+    built = {"cuda": "12.6", "gpus": ("sm_86",), "cudnn": "9.5.1"}
+    plugin = entry("0.4.38+cuda12.cudnn95", "311", LINUX, project="jax_cuda12_plugin", **built)
+    pjrt = entry("0.4.38+cuda12.cudnn95", "", LINUX, project="jax_cuda12_pjrt", **built)
+    write_index(tmp_path / "wheels", [plugin, pjrt])
+    add_jax(environment, "0.4.38", plugin="0.4.34")
+    add_system_cuda(environment.with_gpu(), library)
+    words = installs(diagnose())
+    assert "jax-cuda12-plugin==0.4.38+cuda12.cudnn95" in words
+    assert not [word for word in words if "nvidia" in word or "with-cuda" in word]
 
 
 def test_a_cuda_of_ones_own_whose_cudnn_is_too_old_gives_way(environment, diagnose, library):

@@ -14,13 +14,15 @@ WINDOWS, LINUX = "win_amd64", "manylinux2014_x86_64"
 USUAL_GPUS = ("sm_52", "sm_60", "sm_70", "sm_80", "compute_80")
 
 
-def entry(version, python="311", platform=WINDOWS, *, project="jaxlib", build="", cuda=None, **facts):
-    """`cuda` is the exact version, where the tag gives only its line."""
+def entry(version, python="311", platform=WINDOWS, *, project="jaxlib", build="", cuda=None, cudnn=None, **facts):
+    """`cuda` and `cudnn` are the exact versions, where the tag gives less."""
     tags = f"cp{python}-cp{python}" if python else "py3-none"
     name = "-".join(filter(None, [project, version, build, tags, platform])) + ".whl"
     accelerator = parse_name(name).accelerator
     if cuda:
         accelerator = Cuda(Version(cuda), accelerator.cudnn)
+    if cudnn:
+        accelerator = Cuda(accelerator.version, Version(cudnn))
     if isinstance(accelerator, Cuda):
         facts = {"gpus": USUAL_GPUS, "extras": ("cuda",), "has_dll_finder": platform == WINDOWS} | facts
     usual = {"size": 1, "requires_python": ">=3.8", "computes_on": StoredAccelerator.of(accelerator)}
