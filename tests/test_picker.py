@@ -9,6 +9,7 @@ import tempfile
 from urllib.parse import urlencode
 
 import pytest
+from bs4 import BeautifulSoup
 from msgspec.structs import replace
 
 from jaxwright.advice.answer import answer
@@ -518,6 +519,21 @@ def test_without_javascript_each_wheel_has_its_link_and_command(new_page, varied
     assert "ran on a GPU · driver 528.33 or later" in wheel
     assert 'pip install jax==0.4.14 "jaxlib[cuda]==0.4.14+cuda12.cudnn89"' in wheel
     assert "--extra-index-url INDEX_ADDRESS/simple/" in wheel
+
+
+@pytest.mark.parametrize(
+    ("tag", "code", "is_held_back"),
+    [
+        ("cuda12.cudnn98.sm70", ("sm_70",), True),
+        ("cuda12.cudnn98", ("sm_50", "sm_100", "compute_120"), True),
+        ("cuda12.cudnn98", NEW_GPUS, False),
+        ("cuda12.cudnn912", ("sm_50", "sm_100", "compute_120"), False),
+    ],
+)
+def test_the_plain_lists_command_serves_the_wheels_oldest_gpu(tmp_path, tag, code, is_held_back):
+    home = write_pages(tmp_path, plugin("0.6.2", tag, "cuda12", code))
+    (command,) = BeautifulSoup(home.read_text(encoding="utf-8"), "html.parser").select("#files pre")
+    assert ("nvidia-cudnn-cu12<9.11" in shlex.split(command.text)) == is_held_back
 
 
 @in_chromium

@@ -6,7 +6,7 @@ from urllib.parse import quote, urlsplit
 from msgspec.structs import replace
 from packaging.version import Version
 
-from jaxwright.catalog import install
+from jaxwright.catalog import gpus, install
 from jaxwright.catalog.accelerator import Cuda, Rocm
 from jaxwright.catalog.candidate import Candidate, Pin, Source
 from jaxwright.catalog.cuda import first_cudnn_without
@@ -20,9 +20,19 @@ _START = {"pip": ["pip", "install"], "uv": ["uv", "pip", "install"]}
 _FROM_OUR_INDEX = (Source.INDEX, Source.ADOPT, Source.BUILD)
 
 
-def install_commands(candidate: Candidate, index: str, machine: Machine = _ANY_MACHINE) -> dict[str, list[str]]:
-    """The lines to run with each installer. `index` is the address of the index folder."""
+def install_commands(candidate: Candidate, index: str, machine: Machine | None = None) -> dict[str, list[str]]:
+    """The lines to run with each installer. `index` is the address of the index folder.
+
+    Without a machine, they serve every GPU that the candidate has code for.
+    """
+    machine = machine or _with_oldest_gpu(candidate)
     return {installer: _install_lines(candidate, index, machine, installer) for installer in INSTALLERS}
+
+
+def _with_oldest_gpu(candidate: Candidate) -> Machine:
+    if candidate.kind != "cuda" or not candidate.gpu_code:
+        return _ANY_MACHINE
+    return Machine(gpu=gpus.NvidiaGpu("", min(map(gpus.number, candidate.gpu_code))))
 
 
 def _install_lines(candidate: Candidate, index: str, machine: Machine, installer: str) -> list[str]:
@@ -59,8 +69,9 @@ def first_step(candidate: Candidate, machine: Machine = _ANY_MACHINE) -> str | N
     return command_line(words, candidate.platform or "windows")
 
 
-def steps(candidate: Candidate, index: str, machine: Machine = _ANY_MACHINE, installer: str | None = None) -> list[str]:
+def steps(candidate: Candidate, index: str, machine: Machine | None = None, installer: str | None = None) -> list[str]:
     """All that is to be typed, with one installer. A build ends by printing its own install command."""
+    machine = machine or _with_oldest_gpu(candidate)
     lines = []
     if first := first_step(candidate, machine):
         lines.append(first)
@@ -216,7 +227,10 @@ def _bounds(candidate: Candidate) -> tuple[str, ...]:
 def _cudnn_bound(candidate: Candidate, machine: Machine, package: str) -> list[str]:
     """An installer takes the newest cuDNN of the wheel's major, which may have dropped this GPU."""
     cuda, first = candidate.accelerator, first_cudnn_without(machine.gpu)
-    if first and isinstance(cuda, Cuda) and cuda.line and cuda.cudnn and cuda.cudnn.major == first.major:
+    if not (first and isinstance(cuda, Cuda) and cuda.line and cuda.cudnn):
+        return []
+    # A wheel that needs a later cuDNN could not be installed with the bound.
+    if cuda.cudnn.major == first.major and cuda.cudnn < first:
         return [f"{package}<{first}"]
     return []
 
