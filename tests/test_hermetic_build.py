@@ -219,10 +219,12 @@ def test_upstreams_real_wheels_are_tagged_tested_listed_and_installed_as_printed
     # NVIDIA's real packages are 2.5 GB. Empty ones of later versions show that the line asks for them.
     for library in _NVIDIA.split():
         make_wheel(tmp_path / "nvidia", f"nvidia_{library}_cu12", "9.99" if library == "cudnn" else "99.0")
+    # The wheels have code for GPUs that cuDNN dropped in 9.11.
+    make_wheel(tmp_path / "nvidia", "nvidia_cudnn_cu12", "9.10.99")
     python = install_as_printed(built, tmp_path / "user", "--find-links", tmp_path / "nvidia")
     versions = "from importlib.metadata import version; print(*map(version, %r))"
     installed = run(python, "-c", versions % ["jax", *projects.values(), "nvidia-cudnn-cu12", "nvidia-cublas-cu12"])
-    assert installed == "0.4.38 0.4.38+cpu.patched" + " 0.4.38+cuda12.cudnn91.patched" * 2 + " 9.99 99.0"
+    assert installed == "0.4.38 0.4.38+cpu.patched" + " 0.4.38+cuda12.cudnn91.patched" * 2 + " 9.10.99 99.0"
     assert run(python, "-c", "from jax._src.lib import cuda_versions as v; print(v.cudnn_build_version())") == "90101"
 
 
