@@ -16,7 +16,6 @@ from jaxwright.wheel.checking import Binary
 from jaxwright.wheel.names import WheelName
 from jaxwright.wheel.provenance import Provenance
 from jaxwright.wheel.reader import Wheel, open_wheel
-from jaxwright.wheel.retag import DLL_FINDER
 
 # Called only for a wheel that needs it, since looking for toolkits takes time.
 FindCuobjdump = Callable[[], Path | None]
@@ -81,7 +80,7 @@ def described(wheel: Wheel, file_name: str, sha256: str, binaries: list[Binary],
         computes_on=StoredAccelerator.of(claims.accelerator_of(wheel, binaries)),
         cpu_features=claims.cpu_features_of(wheel),
         extras=tuple(extra.strip() for extra in wheel.headers.get_all("Provides-Extra", [])),
-        has_dll_finder=any(member.endswith(f"/{DLL_FINDER}") for member in wheel.record),
+        has_dll_finder=wheel.has_dll_finder,
         metadata_size=len(wheel.metadata),
         contents_sha256=_contents_sha256(wheel),
     )

@@ -20,6 +20,8 @@ from jaxwright.wheel.names import MAX_NAME_LENGTH, WheelName, parse_name, single
 from jaxwright.wheel.provenance import FILE_NAME as PROVENANCE_FILE
 from jaxwright.wheel.provenance import Inputs, Provenance
 
+# The module that retag adds to a Windows CUDA wheel.
+DLL_FINDER = "_find_cuda.py"
 MAX_METADATA_BYTES = 4 << 20
 _PROJECT = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 _TAG_PART = r"\w{1,60}(\.\w{1,60}){0,7}"
@@ -79,6 +81,10 @@ class Wheel:
     def inputs(self) -> Inputs | None:
         """Of a wheel that jaxwright built."""
         return self.provenance.inputs if self.provenance else None
+
+    @property
+    def has_dll_finder(self) -> bool:
+        return any(member.endswith(f"/{DLL_FINDER}") for member in self.record)
 
     @property
     def requirements(self) -> list[str]:

@@ -19,10 +19,8 @@ from jaxwright.wheel.metadata import set_header
 from jaxwright.wheel.names import MAX_NAME_LENGTH, WheelName
 from jaxwright.wheel.provenance import FILE_NAME as PROVENANCE_FILE
 from jaxwright.wheel.provenance import Provenance
-from jaxwright.wheel.reader import Wheel
+from jaxwright.wheel.reader import DLL_FINDER, Wheel
 from jaxwright.wheel.zipwriter import Writer
-
-DLL_FINDER = "_find_cuda.py"
 
 
 class Changes(Struct, frozen=True):
