@@ -82,7 +82,7 @@ def check_one(path: str, copy: str | None = None) -> None:
 
 
 if __name__ == "__main__":
-    # Has glibc keep freed memory, as in jaxwright.cli.command.
+    # Has glibc keep freed memory, as in jaxwright.system.memory.
     bytes(16 << 20)
     if sys.argv[1] == "--one":
         check_one(*sys.argv[2:])

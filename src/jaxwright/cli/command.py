@@ -25,8 +25,6 @@ Json = Annotated[bool, "Print JSON, and nothing else, on standard output."]
 _SETTINGS_FILE = Option(Path | None, "The settings file. The default is the nearest jaxwright.toml, here or above.")
 # More than a task's imports make, which leave no garbage to find.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
-# Above what waits between two threads, and below the 32 MiB past which glibc's malloc ignores it.
-_LARGEST_BLOCK_BYTES = 16 << 20
 _Body = Callable[..., None]
 
 
@@ -96,7 +94,10 @@ def _take(typed: dict[str, Any], options: dict[str, Option]) -> dict[str, Any]:
 @contextmanager
 def _exiting_with_a_code(terminal: Terminal) -> Iterator[None]:
     _interrupt_on_termination()
-    _tune_memory()
+    # Spares the collector a walk over the imports' objects now, and over everything at exit.
+    gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     try:
         yield
     except BrokenPipeError:
@@ -111,16 +112,6 @@ def _exiting_with_a_code(terminal: Terminal) -> Iterator[None]:
     except KeyboardInterrupt:
         terminal.note("Stopped. The same command goes on from here.")
         raise SystemExit(INTERRUPTED) from None
-
-
-def _tune_memory() -> None:
-    # Spares the collector a walk over the imports' objects now, and over everything at exit.
-    gc.freeze()
-    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
-    # glibc keeps freed memory only up to twice the largest block that it has freed. Without this one, which is never
-    # touched, the pieces of a wheel or a log go back to the system again and again, to be faulted in anew.
-    bytes(_LARGEST_BLOCK_BYTES)
 
 
 def _interrupt_on_termination() -> None:

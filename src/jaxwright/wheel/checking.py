@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 from zipfile import ZipInfo
 
+from jaxwright.system import memory
 from jaxwright.system.background import Ahead
 from jaxwright.wheel.archive import Archive, DamageError
 from jaxwright.wheel.record import Hash
@@ -101,6 +102,7 @@ class _Piece(NamedTuple):
 
 def check_members(archive: Archive, hashes: Mapping[str, Hash], sink: Sink, unpack_to: Path | None) -> list[Binary]:
     """Returns the libraries among the members."""
+    memory.keep_freed()
     checks = [_check_for(member, hashes.get(name), unpack_to) for name, member in archive.members.items()]
     waiting = deque(sorted(checks, key=lambda check: check.member.compress_size))
 
