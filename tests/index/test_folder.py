@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from filelock import FileLock, Timeout
 
 from jaxwright.errors import ListingError
 from jaxwright.index.adding import add_copies
@@ -214,6 +215,24 @@ def test_a_yank_survives_the_deletion_of_the_lock_file(jaxwright, wheels):
         assert "Waiting" in yank.stderr.readline()
     yank.communicate()
     assert (yank.returncode, listed(wheels)[wheel.name]["data-yanked"]) == (0, "bad")
+
+
+@pytest.mark.needs("linux")
+def test_a_writer_that_holds_only_the_lock_file_is_waited_for(jaxwright, wheels):
+    """As one on another machine does, whose lock of the folder a network drive does not pass on."""
+    make_wheel(wheels)
+    with FileLock(wheels / ".lock"):
+        index = jaxwright.start("index")
+        assert "Waiting" in index.stderr.readline()
+        assert not (wheels / "ledger.jsonl").exists()
+    index.communicate()
+    assert index.returncode == 0
+
+
+def test_the_lock_file_is_held_on_the_first_run_and_on_later_ones(wheels):
+    for _ in range(2):
+        with editing(wheels, Reporter()), pytest.raises(Timeout):
+            FileLock(wheels / ".lock").acquire(blocking=False)
 
 
 def test_a_ledger_that_changed_behind_the_lock_is_not_overwritten(wheels):
