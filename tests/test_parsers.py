@@ -118,6 +118,13 @@ def test_a_mistyped_project_version_or_build_is_read_as_packaging_reads_it(rng):
     assert min(outcomes[True], outcomes[False]) > 500
 
 
+@pytest.mark.parametrize(
+    "tags", ["py2..py3-none-any", "311-none-any", "py3+a-none-any", "py3-none.-any", "py3-none-any."]
+)
+def test_a_name_with_a_malformed_tag_is_refused(tags):
+    assert parse_name(f"jaxlib-0.4.11-{tags}.whl") is None
+
+
 def test_setting_a_header_changes_nothing_else(rng):
     for _ in range(300):
         end = rng.choice(["\n", "\r\n"])

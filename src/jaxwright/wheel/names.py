@@ -15,12 +15,12 @@ from jaxwright.catalog.projects import normalized
 
 # File systems stop at 255, and the index and rclone add suffixes of their own.
 MAX_NAME_LENGTH = 200
-# packaging's reader also takes spaces and brackets, as in a browser's "... (1).whl". And it grows stricter with its
-# releases, while a name in a ledger must always open.
-_PART = r"\w[\w.+!]*"
+# packaging's reader is slow to import, and also takes spaces and brackets, as in a browser's "... (1).whl".
+_PYTHON_TAGS = r"[A-Za-z_]\w* (?: \. [A-Za-z_]\w* )*"
+_OTHER_TAGS = r"\w[\w+!]* (?: \. [\w+!]+ )*"
 _NAME = re.compile(
-    rf"""(?P<project> \w[\w.]* ) - (?P<version> {_PART} ) (?: - (?P<build> [0-9][\w.+!]* ) )?
-         - (?P<python> {_PART} ) - (?P<abi> {_PART} ) - (?P<platform> {_PART} ) \.whl""",
+    rf"""(?P<project> \w[\w.]* ) - (?P<version> \w[\w.+!]* ) (?: - (?P<build> [0-9][\w.+!]* ) )?
+         - (?P<python> {_PYTHON_TAGS} ) - (?P<abi> {_OTHER_TAGS} ) - (?P<platform> {_OTHER_TAGS} ) \.whl""",
     re.ASCII | re.VERBOSE,
 )
 _OLD_MANYLINUX = {
