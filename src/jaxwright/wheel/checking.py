@@ -8,7 +8,6 @@ so that small ones fill the end.
 import hashlib
 import re
 import threading
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -104,7 +103,7 @@ def check_members(archive: Archive, hashes: Mapping[str, Hash], sink: Sink, unpa
     """Returns the libraries among the members."""
     memory.keep_freed()
     checks = [_check_for(member, hashes.get(name), unpack_to) for name, member in archive.members.items()]
-    waiting = deque(sorted(checks, key=lambda check: check.member.compress_size))
+    waiting = sorted(checks, key=lambda check: check.member.compress_size)
 
     def own_steps() -> Iterator[None]:
         for member, stored in archive.walk():
@@ -146,7 +145,7 @@ def _check_for(member: ZipInfo, recorded: Hash | None, unpack_to: Path | None) -
     return _MemberCheck(member, recorded)
 
 
-def _unpack(archive: Archive, waiting: deque[_MemberCheck]) -> Iterator[_Piece]:
+def _unpack(archive: Archive, waiting: list[_MemberCheck]) -> Iterator[_Piece]:
     """Another thread may take from `waiting` too."""
     while True:
         try:
